@@ -1,0 +1,6 @@
+#include "unspool.h"
+
+const char *usp_version(void)
+{
+    return UNSPOOL_VERSION;
+}

@@ -1,0 +1,63 @@
+#include <errno.h>
+
+#include "base/text.h"
+#include "cli/help.h"
+#include "cli/messages.h"
+
+static struct usp_error *find_command(const char *name, const struct command **found)
+{
+    struct suggestions suggestions = {.typed = name};
+    for (const struct command *const *command = all_commands(); *command; command++) {
+        *found = *command;
+        if (!strcmp((*command)->name, name))
+            return NULL;
+        suggestions_offer(&suggestions, (*command)->name);
+    }
+    CLEANUP(buffer_free) struct buffer hint = {0};
+    suggestions_put(&suggestions, &hint);
+    return error_new(USP_ERROR_USAGE, "there is no command '%s'%s", name,
+                     hint.size ? buffer_text(&hint) : "; see unspool --help");
+}
+
+static struct usp_error *dispatch(int argc, char **argv, int *exit_status)
+{
+    const char *word = argv[0];
+    const struct command *command;
+    if (!strcmp(word, "--version") || !strcmp(word, "version")) {
+        printf("unspool %s\n", usp_version());
+    } else if (strcmp(word, "--help") != 0 && strcmp(word, "-h") != 0 &&
+               strcmp(word, "help") != 0) {
+        TRY(find_command(word, &command));
+        TRY(command_run(command, argc, argv, exit_status));
+    } else if (argc > 1) {
+        TRY(find_command(argv[1], &command));
+        print_command_help(command);
+    } else {
+        print_overview(stdout);
+    }
+    if (fflush(stdout) && errno != EPIPE)
+        return error_system(errno, "cannot write to standard output");
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_overview(stderr);
+        return EXIT_USAGE;
+    }
+    int exit_status = EXIT_OK;
+    AUTO(usp_error) *error = dispatch(argc - 1, argv + 1, &exit_status);
+    status_clear();
+    if (!error)
+        return exit_status;
+    say("%s", usp_error_message(error));
+    switch (usp_error_code(error)) {
+    case USP_ERROR_USAGE:
+        return EXIT_USAGE;
+    case USP_ERROR_DAMAGED:
+        return EXIT_DAMAGED;
+    default:
+        return EXIT_ERROR;
+    }
+}
