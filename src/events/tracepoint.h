@@ -1,0 +1,34 @@
+/* The kernel's tracepoints and the layout of their records, whether or not tracefs is mounted. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+
+enum trace_field_layout {
+    TRACE_FIELD_SCALAR,
+    TRACE_FIELD_ARRAY, /* `size` bytes in place; 0 means the rest of the record */
+    /* 32 bits: length << 16 | offset, from the start of the record or from the field's end. */
+    TRACE_FIELD_DATA_LOC,
+    TRACE_FIELD_REL_LOC,
+};
+
+struct trace_field {
+    char name[64];
+    uint32_t offset, size;
+    enum trace_field_layout layout;
+    bool is_signed;
+    bool is_text; /* an array of char, in place or not */
+};
+
+struct tracepoint {
+    char *system, *name;
+    uint64_t id;
+    char *format;                      /* the text of its `format` file */
+    VECTOR(struct trace_field) fields; /* in the file's order, the common_ ones included */
+};
+
+/* Fills `id`, `format` and `fields` of a zeroed tracepoint from the text of a `format` file. */
+MUST_USE struct usp_error *tracepoint_parse_format(struct tracepoint *tracepoint, const char *text);
+/* NULL if it has no such field. */
+const struct trace_field *tracepoint_field(const struct tracepoint *tracepoint, const char *name);
+void tracepoint_free(struct tracepoint *tracepoint);
