@@ -7,6 +7,10 @@
 
 #define SPOOL_FILE_HEADER_SIZE 16
 #define CHUNK_HEADER_SIZE 64
+#define SPOOL_MAJOR_VERSION 1
+#define SPOOL_MINOR_VERSION 0
+/* Of a payload, stored or decompressed. Writers aim for a few hundred kilobytes. */
+#define CHUNK_MAX_PAYLOAD (64u << 20)
 
 /* The numbers are stored. Readers skip kinds that they do not know. */
 enum chunk_kind {
@@ -38,6 +42,7 @@ static inline bool chunk_has_samples(unsigned kind)
 
 struct chunk_header {
     uint8_t kind;
+    bool ends_segment; /* no later chunk has this segment's number */
     uint16_t event;    /* for samples */
     uint64_t source;   /* random; ids of events, binaries and segments count within it */
     uint32_t segment;  /* unique in the source; a chunk that decodes alone has its own */
@@ -54,6 +59,11 @@ struct chunk {
     size_t size;
     uint8_t bytes[]; /* as stored: the header, then the payload */
 };
+
+/* Copies bytes that hold exactly one chunk; USP_ERROR_DAMAGED if they do not verify. */
+MUST_USE struct usp_error *chunk_from_bytes(const void *bytes, size_t size, struct chunk **chunk);
+/* "samples", "off-cpu" and so on; NULL for a kind from a later version. */
+const char *chunk_kind_name(unsigned kind);
 
 struct chunk *chunk_retain(struct chunk *chunk);
 void chunk_release(struct chunk *chunk);
@@ -78,3 +88,6 @@ struct copy_tally {
 void copy_begin(struct copy_tally *tally, uint8_t header[SPOOL_FILE_HEADER_SIZE]);
 void copy_count(struct copy_tally *tally, const struct chunk *chunk);
 MUST_USE struct usp_error *copy_end(const struct copy_tally *tally, struct chunk **end);
+
+/* Whether the first bytes of a file are a recording's; 8 are enough to tell. */
+bool is_spool_file(const void *start, size_t size);

@@ -1,0 +1,29 @@
+/* Decodes segments on one thread. Most callers want analysis/scan.h, which filters as well. */
+#pragma once
+
+#include "spool/recording.h"
+
+struct segment_reader;
+
+/* With `hides_inlines`, stacks hold each location's `plain` twin. */
+MUST_USE struct segment_reader *segment_reader_new(struct recording *recording, bool hides_inlines);
+void segment_reader_free(struct segment_reader *reader);
+DEFINE_AUTO(segment_reader, segment_reader_free)
+
+/* Goes to the start of a segment. */
+void segment_reader_start(struct segment_reader *reader, const struct segment *segment);
+/*
+ * The next sample, or NULL at the end. Those of one chunk come grouped by thread, not by time.
+ * Damage ends the segment early and is added to the recording's.
+ */
+MUST_USE struct usp_error *segment_reader_next(struct segment_reader *reader,
+                                               struct recorded_sample **sample);
+
+/*
+ * For live sources: visits the samples added since the last call, then forgets all chunks and
+ * notes, so that memory stays bounded. Names are those known by now. Do not mix with other reading
+ * of samples.
+ */
+typedef struct usp_error *sample_consumer(void *context, struct recorded_sample *sample);
+MUST_USE struct usp_error *recording_consume(struct recording *recording, bool hides_inlines,
+                                             sample_consumer *consume, void *context);
