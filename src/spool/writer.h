@@ -63,3 +63,7 @@ MUST_USE struct usp_error *spool_write_sample(struct spool_writer *writer,
                                               const struct sample *sample);
 /* Sends what is held to the sink. Segments go on, unless they are full or a restart is wanted. */
 MUST_USE struct usp_error *spool_writer_flush(struct spool_writer *writer);
+
+/* A chunk with one note, for one copy of the source with this id: how a gap is recorded. */
+MUST_USE struct usp_error *spool_note_chunk(uint64_t source, const struct note *note,
+                                            struct chunk **chunk);
