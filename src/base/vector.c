@@ -37,3 +37,11 @@ void vector_free(void *vector)
     free(any->items);
     *any = (struct any_vector){0};
 }
+
+void vector_shift(void *vector, size_t number, size_t item_size)
+{
+    struct any_vector *any = vector;
+    any->count -= number;
+    if (number)
+        memmove(any->items, any->items + number * item_size, any->count * item_size);
+}

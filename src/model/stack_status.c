@@ -43,6 +43,9 @@ static const struct {
         {"malformed-binary", "the file's ELF headers or CFI are damaged; rebuild or reinstall it"},
     [STACK_TABLE_SPACE] = {"table-space",
                            "the file's unwind table did not fit; raise --table-memory"},
+    [STACK_PARKED_IN_PART] = {"parked-in-part",
+                              "the stack was sampled before its tables were loaded, and was too "
+                              "large or scattered to hold whole; record for longer"},
     [STACK_STATUS_COUNT] = {"unknown", "a later version of unspool knows this reason"},
 };
 

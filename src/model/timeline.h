@@ -28,11 +28,14 @@ const struct image *timeline_image(const struct timeline *timeline, int32_t pid,
 void timeline_name_thread(const struct timeline *timeline, struct thread_info *thread,
                           uint64_t time);
 
+/* Whether some thread of the process has yet to exit. */
+bool timeline_is_alive(const struct timeline *timeline, int32_t pid);
+
 /* The mapping that held `address` at `time`, or NULL. `image` may be NULL. */
 const struct mapping *image_find(const struct image *image, uint64_t address, uint64_t time);
 
-/* Visits the mappings in force at `time`, by rising address, until `visit` returns false. */
-void image_visit(const struct image *image, uint64_t time,
+/* Visits the mappings in force at `time` by rising address. False if `visit` or memory failed. */
+bool image_visit(const struct image *image, uint64_t time,
                  bool (*visit)(void *context, const struct mapping *mapping), void *context);
 /* A number that is the same for two times only if the mappings are, and unique in the timeline. */
 uint64_t image_version(const struct image *image, uint64_t time);
