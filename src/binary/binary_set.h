@@ -23,7 +23,9 @@ struct mapped_file {
     uint64_t start, end, file_offset;
     const char *path; /* also "[vdso]", "//anon", "/memfd:x (deleted)" and the like */
     struct build_id build_id;
-    uint64_t device, inode;
+    uint64_t device, inode; /* the device as makedev gives it */
+    uint64_t inode_generation;
+    uint64_t time; /* on clock_now's clock; tells a file that was written after it was mapped */
 };
 
 MUST_USE struct usp_error *binary_set_new(const struct binary_set_options *options,
@@ -31,10 +33,20 @@ MUST_USE struct usp_error *binary_set_new(const struct binary_set_options *optio
 void binary_set_free(struct binary_set *set);
 DEFINE_AUTO(binary_set, binary_set_free)
 
+/*
+ * For a set that is not live: says where the recording was made. If that is this host and kernel,
+ * a file without a build ID may be recognised by its device and inode, and the vDSO and the
+ * kernel's symbols are ours. Call it before the first mapping.
+ */
+void binary_set_recorded_on(struct binary_set *set, const char *host, const char *kernel_release);
+bool binary_set_is_from_here(struct binary_set *set);
+const struct binary_set_options *binary_set_options(const struct binary_set *set);
+
 struct mapped_binary {
     const struct binary_info *info; /* lives as long as the set */
     uint64_t offset;                /* the frame offset of the mapping's start */
-    bool is_new;                    /* the caller has yet to define it in the recording */
+    /* The caller has yet to define it. True once more if a file that was missing has turned up. */
+    bool is_new;
 };
 
 /*
@@ -58,6 +70,20 @@ const struct binary_info *binary_set_info(struct binary_set *set, uint32_t id);
  */
 MUST_USE struct usp_error *binary_set_open(struct binary_set *set, uint32_t id,
                                            struct elf_file **file);
-/* Its separate debug file; `*file` is NULL if it has none. */
+/* Its separate debug file; `*file` is NULL if it has none. Never waits for the network. */
 MUST_USE struct usp_error *binary_set_open_debug(struct binary_set *set, uint32_t id,
                                                  struct elf_file **file);
+/*
+ * A file that the binary's debug information refers to, from the binary's root or --symfs; `*file`
+ * is NULL if there is none. Without a `build_id` the caller must check that it is the right one.
+ */
+MUST_USE struct usp_error *binary_set_open_related(struct binary_set *set, uint32_t id,
+                                                   const char *path,
+                                                   const struct build_id *build_id,
+                                                   struct elf_file **file);
+/* Asks debuginfod, if that is allowed, and waits; `*file` is NULL if it has nothing. */
+MUST_USE struct usp_error *binary_set_fetch_debug(struct binary_set *set,
+                                                  const struct build_id *build_id,
+                                                  struct elf_file **file);
+/* Ends downloads that are under way, and refuses new ones. */
+void binary_set_stop_fetching(struct binary_set *set);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/vector.h"
 #include "binary/build_id.h"
+#include "binary/forgive.h"
 #include "binary/safe_open.h"
 #include "binary/section_stream.h"
 
@@ -22,7 +23,7 @@ struct elf_file {
     int fd; /* -1 for an image in memory */
     struct buffer image;
     uint64_t size;
-    struct timespec modified;
+    struct file_version version;
     Elf64_Ehdr header;
     VECTOR(Elf64_Phdr) segments;
     VECTOR(Elf64_Shdr) sections;
@@ -38,8 +39,7 @@ bool elf_file_is_unchanged(const struct elf_file *file)
         return true;
     if (fstat(file->fd, &now) || (uint64_t)now.st_size != file->size)
         return false;
-    if (now.st_mtim.tv_sec == file->modified.tv_sec &&
-        now.st_mtim.tv_nsec == file->modified.tv_nsec)
+    if (file_version_matches(&file->version, &now))
         return true;
     /* It may only have been touched. */
     uint8_t id[BUILD_ID_MAX_SIZE];
@@ -215,15 +215,6 @@ static struct usp_error *load_sections(struct elf_file *file)
     return buffer_check(&file->section_names);
 }
 
-/* Code runs whatever state its sections and notes are in, so only a lack of memory is fatal. */
-static struct usp_error *forgive(struct usp_error *error)
-{
-    if (usp_error_code(error) == USP_ERROR_MEMORY)
-        return error;
-    usp_error_free(error);
-    return NULL;
-}
-
 static struct usp_error *search_notes(struct elf_file *file, uint64_t offset, uint64_t size,
                                       uint64_t alignment)
 {
@@ -241,6 +232,7 @@ static struct usp_error *load(struct elf_file *file)
 {
     TRY(load_header(file));
     TRY(load_segments(file));
+    /* Code runs whatever state its sections and notes are in. */
     struct usp_error *error = load_sections(file);
     if (error)
         vector_free(&file->sections);
@@ -278,7 +270,7 @@ struct usp_error *elf_file_from_fd(int fd, const char *name, struct elf_file **f
     TRY_ALLOC(opened);
     opened->fd = take_fd(&owned);
     opened->size = status.st_size;
-    opened->modified = status.st_mtim;
+    opened->version = file_version_of(&status);
     TRY(load(opened));
     *file = TAKE(opened);
     return NULL;
@@ -329,6 +321,11 @@ void elf_file_release(struct elf_file *file)
 const char *elf_file_name(const struct elf_file *file)
 {
     return file->name;
+}
+
+const struct file_version *elf_file_version(const struct elf_file *file)
+{
+    return &file->version;
 }
 
 uint64_t elf_file_size(const struct elf_file *file)

@@ -8,6 +8,7 @@
 
 #include "base/buffer.h"
 #include "base/cursor.h"
+#include "binary/file_version.h"
 #include "model/binary_info.h"
 
 struct elf_file;
@@ -35,6 +36,8 @@ const Elf64_Shdr *elf_file_section(const struct elf_file *file, const char *name
 const Elf64_Shdr *elf_file_sections(const struct elf_file *file, size_t *count);
 const char *elf_file_section_name(const struct elf_file *file, const Elf64_Shdr *section);
 uint64_t elf_file_size(const struct elf_file *file);
+/* As it was when opened; zeros for an image in memory. */
+const struct file_version *elf_file_version(const struct elf_file *file);
 /* False once the file has been rewritten in place, after which reads fail. */
 bool elf_file_is_unchanged(const struct elf_file *file);
 
