@@ -1,5 +1,6 @@
 # Neither is built by plain `make`: see `make test-programs`.
 cmocka = dependency('cmocka', required: false)
+libdw = dependency('libdw', required: false)
 test_programs = []
 
 if cmocka.found()
@@ -12,7 +13,7 @@ if cmocka.found()
   foreach folder : ['unit', 'tools']
     foreach source : run_command(list_files, folder, '*.c', check: true).stdout().split()
       test_programs += executable(fs.stem(source), source,
-        dependencies: [core, cmocka],
+        dependencies: [core, cmocka, libdw],
         include_directories: '.',
         link_with: test_support,
         build_by_default: false,
