@@ -1,0 +1,48 @@
+#include "stream/kinds.h"
+
+static const char *const kind_names[] = {
+    [CHUNK_CATALOG] = "catalog", [CHUNK_SYMBOLS] = "symbols", [CHUNK_TRACKING] = "tracking",
+    [CHUNK_NOTES] = "notes",     [CHUNK_CARRIED] = "carried", [CHUNK_AUX] = "aux",
+    [CHUNK_SAMPLES] = "samples", [CHUNK_PROBES] = "probes",   [CHUNK_OFF_CPU] = "off-cpu",
+};
+
+const char *kind_name(unsigned kind)
+{
+    return kind < ARRAY_SIZE(kind_names) && kind_names[kind] ? kind_names[kind] : "other";
+}
+
+static struct usp_error *parse_kind(const char *name, size_t length, kind_set *kinds)
+{
+    for (unsigned kind = CHUNK_CATALOG; kind < ARRAY_SIZE(kind_names); kind++) {
+        if (strlen(kind_names[kind]) == length && !strncasecmp(kind_names[kind], name, length)) {
+            *kinds |= kind_bit(kind);
+            return NULL;
+        }
+    }
+    return error_new(USP_ERROR_USAGE,
+                     "there is no stream '%.*s'; choose from samples, probes, off-cpu, aux, "
+                     "tracking and carried",
+                     (int)length, name);
+}
+
+struct usp_error *parse_kinds(const char *names, kind_set *kinds)
+{
+    *kinds = kind_bit(CHUNK_CATALOG) | kind_bit(CHUNK_SYMBOLS) | kind_bit(CHUNK_NOTES);
+    do {
+        size_t length = strcspn(names, ",");
+        TRY(parse_kind(names, length, kinds));
+        names += length;
+    } while (*names++);
+    return NULL;
+}
+
+void put_kinds(struct buffer *out, kind_set kinds)
+{
+    const char *separator = "";
+    for (unsigned kind = CHUNK_CATALOG; kind < ARRAY_SIZE(kind_names); kind++) {
+        if (kinds & kind_bit(kind)) {
+            buffer_printf(out, "%s%s", separator, kind_names[kind]);
+            separator = ",";
+        }
+    }
+}
