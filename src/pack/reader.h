@@ -8,13 +8,23 @@
 
 bool is_pack(struct bytes head);
 
+struct pack_source {
+    /* Like read(2): `*got` is 0 only at the end. Called on the thread that calls the reader. */
+    struct usp_error *(*read)(void *context, void *data, size_t size, size_t *got);
+    /*
+     * Whether `read` would return without waiting for a writer. Blocks are read and decoded ahead,
+     * on other threads, only while it says so; NULL never does.
+     */
+    bool (*is_ready)(void *context);
+    void *context;
+    const char *name; /* for messages; must outlive the reader */
+    unsigned threads; /* or 0 */
+};
+
 struct pack_reader;
 
-/*
- * `head` is what has already been read from `fd`: any amount, or none. It is copied. `fd` may be
- * a pipe and stays the caller's. `name` is for messages, and must outlive the reader.
- */
-MUST_USE struct usp_error *pack_reader_open(int fd, struct bytes head, const char *name,
+/* The source gives the pack from its first byte. */
+MUST_USE struct usp_error *pack_reader_open(const struct pack_source *source,
                                             struct pack_reader **reader);
 void pack_reader_close(struct pack_reader *reader);
 
@@ -25,9 +35,14 @@ void pack_reader_close(struct pack_reader *reader);
  */
 MUST_USE struct usp_error *pack_reader_next(struct pack_reader *reader, struct bytes *piece);
 
+/* Whether the last error was damage that the next call would pass over, leaving a gap. */
+bool pack_reader_can_go_on(const struct pack_reader *reader);
+/* Where in the original the last piece starts, gaps counted; at the end, the original's size. */
+uint64_t pack_reader_offset(const struct pack_reader *reader);
+
 /*
- * The same, in the manner of read(2): `*got` is at most `size`, and 0 only at the end or with an
- * error. Use one of the two calls on a reader, not both.
+ * The same as pack_reader_next, in the manner of read(2): `*got` is at most `size`, and 0 only at
+ * the end or with an error. Use one of the two calls on a reader, not both.
  */
 MUST_USE struct usp_error *pack_reader_read(struct pack_reader *reader, void *data, size_t size,
                                             size_t *got);
