@@ -89,5 +89,6 @@ void copy_begin(struct copy_tally *tally, uint8_t header[SPOOL_FILE_HEADER_SIZE]
 void copy_count(struct copy_tally *tally, const struct chunk *chunk);
 MUST_USE struct usp_error *copy_end(const struct copy_tally *tally, struct chunk **end);
 
-/* Whether the first bytes of a file are a recording's; 8 are enough to tell. */
+/* Whether a file starts like a recording. 8 bytes tell; this many do even if those are damaged. */
+#define SPOOL_SNIFF_SIZE 20
 bool is_spool_file(const void *start, size_t size);

@@ -20,6 +20,8 @@ static inline bool damage_found(const struct damage *damage)
            damage->malformed_chunks || damage->unreadable_samples;
 }
 
+void damage_add(struct damage *sum, const struct damage *more);
+
 struct chunk_parser;
 
 /* Expects a copy: a file header, chunks, an end chunk. More copies may follow, as after cat. */
@@ -40,6 +42,19 @@ MUST_USE struct usp_error *chunk_parser_next(struct chunk_parser *parser, struct
 /* Whether the last thing seen was an end chunk. */
 bool chunk_parser_is_closed(const struct chunk_parser *parser);
 const struct damage *chunk_parser_damage(const struct chunk_parser *parser);
+
+/* A chunk in a regular file. Bulky kinds are left there unread, and `chunk` is NULL. */
+struct chunk_place {
+    struct chunk_header header;
+    uint64_t offset;
+    uint64_t identity; /* equal for equal chunks */
+    struct chunk *chunk;
+};
+
+/* A parser that reads a regular file itself, from `offset`, for chunk_parser_next_place. */
+MUST_USE struct chunk_parser *chunk_parser_for_file(int fd, uint64_t offset, const char *name);
+MUST_USE struct usp_error *chunk_parser_next_place(struct chunk_parser *parser,
+                                                   struct chunk_place *place, bool *found);
 
 /* Reads `fd` to its end into `sink`, and adds to `damage`. `start` was already read from it. */
 MUST_USE struct usp_error *read_chunks(int fd, struct bytes start, const char *name,

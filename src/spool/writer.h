@@ -21,6 +21,9 @@ struct spool_source;
 /* `level` is zstd's; 0 stores without compression. The sink outlives the source. */
 MUST_USE struct usp_error *spool_source_new(struct chunk_sink *sink, int level,
                                             struct spool_source **source);
+/* As above, to add definitions or notes to the source with this id in an existing recording. */
+MUST_USE struct usp_error *spool_source_resume(struct chunk_sink *sink, int level, uint64_t id,
+                                               struct spool_source **source);
 /* Does not flush. */
 void spool_source_free(struct spool_source *source);
 DEFINE_AUTO(spool_source, spool_source_free)
@@ -37,6 +40,7 @@ struct symbol_sink spool_symbol_sink(struct spool_source *source);
 MUST_USE struct usp_error *spool_add_tracking(struct spool_source *source,
                                               const struct tracking *record);
 MUST_USE struct usp_error *spool_add_note(struct spool_source *source, const struct note *note);
+/* USP_ERROR_LIMIT for one that comes within a megabyte of CHUNK_MAX_PAYLOAD. */
 MUST_USE struct usp_error *spool_add_carried(struct spool_source *source,
                                              const struct carried *carried);
 MUST_USE struct usp_error *spool_source_flush(struct spool_source *source);
