@@ -1,7 +1,6 @@
 /* Decides which mappings are one binary, and numbers the binaries. */
 #include <errno.h>
 #include <sys/resource.h>
-#include <sys/utsname.h>
 #include <xxhash.h>
 
 #include "base/text.h"
@@ -28,7 +27,7 @@ struct usp_error *binary_set_new(const struct binary_set_options *options, struc
     *made = (struct binary_set){
         .options = *options,
         .symfs.fd = -1,
-        .is_from_here = options->is_live,
+        .is_from_here = options->is_live || options->is_this_machine,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .open_limit = choose_open_limit(),
     };
@@ -68,15 +67,7 @@ const struct binary_set_options *binary_set_options(const struct binary_set *set
     return &set->options;
 }
 
-void binary_set_recorded_on(struct binary_set *set, const char *host, const char *kernel_release)
-{
-    struct utsname here;
-    if (host && kernel_release && !uname(&here) && !strcmp(host, here.nodename) &&
-        !strcmp(kernel_release, here.release))
-        set->is_from_here = true;
-}
-
-bool binary_set_is_from_here(struct binary_set *set)
+bool binary_set_is_from_here(const struct binary_set *set)
 {
     return set->is_from_here;
 }
@@ -179,6 +170,13 @@ void binary_set_end_process(struct binary_set *set, int32_t pid)
     map_remove(&set->jit_by_pid, (uint32_t)pid);
 }
 
+uint32_t binary_set_jit_of(struct binary_set *set, int32_t pid)
+{
+    HOLD(&set->lock);
+    const struct binary *binary = map_get_pointer(&set->jit_by_pid, (uint32_t)pid);
+    return binary ? binary->info->id : 0;
+}
+
 static uint64_t key_of(const char *path, const void *identity, size_t size)
 {
     return XXH3_64bits_withSeed(identity, size, XXH3_64bits(path, strlen(path)));
@@ -207,12 +205,26 @@ static bool is_settled(const struct binary_set *set, const struct binary *binary
     return elf_file_is_unchanged(binary->file);
 }
 
+/* A time by which the file must have been written, in ns since 1970, or 0. */
+static uint64_t wall_time_of(const struct binary_set *set, const struct mapped_file *mapped)
+{
+    if (!set->options.is_live)
+        return set->options.recorded_at;
+    uint64_t now = clock_now(); /* read first, so that a pause makes the result later */
+    if (!mapped->time || mapped->time > now)
+        return 0;
+    return clock_read(CLOCK_REALTIME) - (now - mapped->time);
+}
+
 static uint64_t search_for_mapped(struct binary_set *set, struct file_search *search,
                                   const struct binary_info *wanted,
                                   const struct mapped_file *mapped)
 {
     search->proof.build_id = &wanted->build_id;
     search->proof.mapped = set->is_from_here ? mapped : NULL;
+    search->proof.written_by = wall_time_of(set, mapped);
+    if (wanted->kind == BINARY_JIT)
+        return OWN_ROOT_KEY;
     if (!set->options.is_live || wanted->kind == BINARY_VDSO) {
         search_for_recorded_binary(set, search, wanted, OWN_ROOT_KEY);
     } else if (wanted->path[0] == '/') {
@@ -293,6 +305,9 @@ struct usp_error *binary_set_map(struct binary_set *set, const struct mapped_fil
         /* A 32-bit process has another image under the same name. */
         if (set->is_from_here && mapped->end <= 1ULL << 32 && !wanted.build_id.size)
             wanted.path = "[vdso32]";
+    } else if (!strcmp(path, UPROBES_PATH)) {
+        wanted.kind = BINARY_JIT;
+        binary->offset = mapped->start;
     }
     return map_file(set, &wanted, mapped, binary);
 }

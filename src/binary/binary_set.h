@@ -7,12 +7,21 @@
 #include "base/observer.h"
 #include "binary/elf_file.h"
 
+/* The path of the BINARY_JIT that stands for the kernel's page of displaced instructions. */
+#define UPROBES_PATH "[uprobes]"
+
 struct binary_set;
 
 struct binary_set_options {
     /* The processes run here and now, so /proc, the vDSO and the kernel are theirs. */
     bool is_live;
-    const char *symfs; /* a folder that stands for the other machine's root, or NULL */
+    /*
+     * Not live, but recorded on this host and kernel: the vDSO and the kernel are ours, and a file
+     * without a build ID is known by its inode if it is older than `recorded_at`.
+     */
+    bool is_this_machine;
+    uint64_t recorded_at; /* ns since 1970; 0 for now */
+    const char *symfs;    /* a folder that stands for the other machine's root, or NULL */
     bool use_debuginfod;
     const struct observer *observer;
 };
@@ -25,7 +34,7 @@ struct mapped_file {
     struct build_id build_id;
     uint64_t device, inode; /* the device as makedev gives it */
     uint64_t inode_generation;
-    uint64_t time; /* on clock_now's clock; tells a file that was written after it was mapped */
+    uint64_t time; /* on clock_now's clock; in a live set, tells a file written since */
 };
 
 MUST_USE struct usp_error *binary_set_new(const struct binary_set_options *options,
@@ -33,13 +42,8 @@ MUST_USE struct usp_error *binary_set_new(const struct binary_set_options *optio
 void binary_set_free(struct binary_set *set);
 DEFINE_AUTO(binary_set, binary_set_free)
 
-/*
- * For a set that is not live: says where the recording was made. If that is this host and kernel,
- * a file without a build ID may be recognised by its device and inode, and the vDSO and the
- * kernel's symbols are ours. Call it before the first mapping.
- */
-void binary_set_recorded_on(struct binary_set *set, const char *host, const char *kernel_release);
-bool binary_set_is_from_here(struct binary_set *set);
+/* Live, or recorded on this machine. */
+bool binary_set_is_from_here(const struct binary_set *set);
 const struct binary_set_options *binary_set_options(const struct binary_set *set);
 
 struct mapped_binary {
@@ -61,6 +65,8 @@ MUST_USE struct usp_error *binary_set_add(struct binary_set *set, const struct b
                                           const struct binary_info **info);
 /* The process has ended or called exec: its next anonymous code is another BINARY_JIT. */
 void binary_set_end_process(struct binary_set *set, int32_t pid);
+/* The id of the process's present BINARY_JIT, or 0. */
+uint32_t binary_set_jit_of(struct binary_set *set, int32_t pid);
 
 /* NULL for an id that the set did not give. */
 const struct binary_info *binary_set_info(struct binary_set *set, uint32_t id);

@@ -1,8 +1,6 @@
 /* The inside of a binary_set, shared by its two halves: numbering binaries, and their files. */
 #pragma once
 
-#include <stdatomic.h>
-
 #include "base/intern.h"
 #include "binary/debug_search.h"
 #include "binary/debuginfod.h"
@@ -25,7 +23,7 @@ struct binary_set {
     struct search_root symfs; /* fd is -1 if there is none */
     struct debuginfod *debuginfod;
     struct roots roots;
-    atomic_bool is_from_here;
+    bool is_from_here;
 
     pthread_mutex_t lock; /* guards the rest; never held while searching */
     struct arena storage;

@@ -39,19 +39,16 @@ static bool maps_as(int fd, const struct mapped_file *mapped)
 
 static bool was_written_after(const struct stat *status, uint64_t time)
 {
-    uint64_t now = clock_now(); /* read first, so that a pause errs toward "no" */
-    if (!time || time > now)
-        return false;
     /* Either alone misleads: mtime can be set to anything, and a rename or link moves ctime. */
     uint64_t written = MIN(nanoseconds_of(status->st_mtim), nanoseconds_of(status->st_ctim));
-    return written > clock_read(CLOCK_REALTIME) - (now - time);
+    return time && written > time;
 }
 
 static bool is_mapped_file(const struct file_search *search, int fd, const struct stat *status)
 {
     const struct mapped_file *mapped = search->proof.mapped;
     long generation = 0;
-    if (!mapped->inode || was_written_after(status, mapped->time))
+    if (!mapped->inode || was_written_after(status, search->proof.written_by))
         return false;
     if (mapped->inode_generation && !ioctl(fd, FS_IOC_GETVERSION, &generation) &&
         (uint32_t)generation != (uint32_t)mapped->inode_generation)

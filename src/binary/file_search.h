@@ -9,8 +9,9 @@
 struct file_proof {
     const struct build_id *build_id; /* counts only if it has a size */
     const struct file_version *version;
-    const struct mapped_file *mapped; /* its device, inode and time */
+    const struct mapped_file *mapped; /* its device and inode */
     const uint32_t *checksum;         /* as in .gnu_debuglink */
+    uint64_t written_by;              /* goes with `mapped`: ns since 1970, or 0 */
 };
 
 struct file_search {

@@ -76,3 +76,12 @@ int open_root(const char *path)
 {
     return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
+
+int open_folder(int root, const char *path)
+{
+    struct stat status;
+    AUTO_CLOSE int place = locate(root, path);
+    if (place < 0 || fstat(place, &status))
+        return -1;
+    return S_ISDIR(status.st_mode) ? take_fd(&place) : fail_with(ENOTDIR);
+}

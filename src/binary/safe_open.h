@@ -14,3 +14,5 @@ int open_regular(int root, const char *path, struct stat *status);
 
 /* A descriptor that can serve as `root`, or -1. */
 int open_root(const char *path);
+/* The same for a folder within `root`. */
+int open_folder(int root, const char *path);

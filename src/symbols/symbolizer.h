@@ -7,14 +7,9 @@
 #include "binary/binary_set.h"
 #include "model/sample.h"
 #include "model/symbol.h"
+#include "symbols/policy.h"
 
 struct symbolizer;
-
-enum symbol_policy {
-    SYMBOLS_ALL,
-    SYMBOLS_KERNEL,
-    SYMBOLS_NONE,
-};
 
 struct symbolizer_options {
     enum symbol_policy policy;
