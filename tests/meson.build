@@ -23,3 +23,5 @@ if cmocka.found()
 endif
 
 alias_target('test-programs', unspool, test_programs)
+
+subdir('fuzz')

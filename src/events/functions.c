@@ -10,6 +10,8 @@
 #include "binary/forgive.h"
 #include "symbols/demangle.h"
 
+#define MAX_CORE_SIZE 1024
+
 struct match {
     uint64_t address, size;
     bool is_old_version;
@@ -108,9 +110,19 @@ static bool is_same(const char *typed, const char *name)
     return !strcmp(typed, name);
 }
 
+/* False if it is too long. */
+static bool copy_core(const char *name, char core[MAX_CORE_SIZE])
+{
+    size_t length;
+    const char *start = name_core(name, &length);
+    return snprintf(core, MAX_CORE_SIZE, "%.*s", (int)length, start) < MAX_CORE_SIZE;
+}
+
 static bool fits_pattern(const char *pattern, const char *name)
 {
-    return fnmatch(pattern, name, 0) == 0;
+    char core[MAX_CORE_SIZE];
+    return fnmatch(pattern, name, 0) == 0 ||
+           (copy_core(name, core) && fnmatch(pattern, core, 0) == 0);
 }
 
 static struct usp_error *collect_match(void *context, const struct elf_symbol *symbol)
@@ -132,13 +144,9 @@ static struct usp_error *collect_match(void *context, const struct elf_symbol *s
 static struct usp_error *offer_name(void *context, const struct elf_symbol *symbol)
 {
     struct search *search = context;
-    size_t length;
-    const char *core = name_core(name_of(search, symbol), &length);
-    char name[sizeof(search->suggestions.best[0].name)];
-    if (length < sizeof(name) && !is_split_off(symbol->name)) {
-        snprintf(name, sizeof(name), "%.*s", (int)length, core);
-        suggestions_offer(&search->suggestions, name);
-    }
+    char core[MAX_CORE_SIZE];
+    if (!is_split_off(symbol->name) && copy_core(name_of(search, symbol), core))
+        suggestions_offer(&search->suggestions, core);
     return NULL;
 }
 
