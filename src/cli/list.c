@@ -68,7 +68,7 @@ DEFINE_COMMAND(list) = {
     .examples = "unspool list software\n"
                 "unspool list --fields sched:sched_switch\n"
                 "unspool list 'uprobe:./server:parse_*'\n"
-                "unspool list usdt:python3\n",
+                "unspool list usdt:/usr/bin/python3\n",
     .groups = (const struct option_group[]){{"Options", options, 0}, {0}},
     .arguments_size = sizeof(struct list_arguments),
     .run = run_list,
