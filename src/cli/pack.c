@@ -130,6 +130,10 @@ static void tell_about(const struct pack_summary *summary, const char *input_nam
         say("%s of records that perf had compressed are stored as they are; "
             "a recording made without -z packs better",
             format_size(summary->precompressed_size).text);
+    if (summary->lacks_events)
+        say("no events come before the samples in %s, so the pack is larger, and may hold stack "
+            "memory; give a file in place of a pipe",
+            input_name);
     if (summary->holds_stack_memory)
         say("the pack still holds stack memory, and any secrets in it; "
             "unspool import makes a recording without it");

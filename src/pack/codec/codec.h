@@ -45,6 +45,7 @@ struct pack_summary {
     uint64_t precompressed_size; /* of the records that `perf record -z` had compressed */
     bool is_perf_data;
     bool holds_stack_memory;
+    bool lacks_events; /* so its samples, which may hold stack memory, were not understood */
 };
 
 struct packer;

@@ -16,7 +16,7 @@ struct joiner {
 
 struct joiner *joiner_new(void)
 {
-    return calloc(1, sizeof(struct joiner));
+    return aligned_alloc(CACHE_LINE, sizeof(struct joiner));
 }
 
 void joiner_free(struct joiner *joiner)
@@ -226,6 +226,7 @@ static void get_list(struct joiner *joiner, struct field field)
 static void get_raw(struct joiner *joiner, unsigned lane)
 {
     size_t size = get_count(joiner, lane, COLUMN_COUNTS);
+    emit_half(joiner, size);
     get_array(joiner, lane, size / WORD, 0);
     get_some_bytes(joiner, lane, size % WORD);
 }

@@ -27,6 +27,8 @@ enum {
     MAX_COLUMNS = BLOCK_LANES + MAX_LANES * LANE_COLUMNS
 };
 
+#define CACHE_LINE 64
+
 #define RANKS 4
 #define BASES 4
 #define REGION_BITS 6
@@ -62,7 +64,7 @@ struct model {
     uint16_t known_count;
     uint64_t known[UINT16_MAX + 1];
     uint64_t code_pages[1 << CODE_PAGE_BITS];
-    uint64_t at_place[1 << CONTEXT_BITS][RANKS];
+    _Alignas(CACHE_LINE) uint64_t at_place[1 << CONTEXT_BITS][RANKS];
     uint64_t followers[1 << CONTEXT_BITS][RANKS];
     uint8_t memory[(1 << MEMORY_BITS) + MAX_ARRAY_WORDS * WORD];
 };
@@ -119,10 +121,20 @@ static inline uint64_t model_start_lone_word(struct model *model, unsigned lane)
     return model->previous = model->last[lane];
 }
 
+static inline uint64_t *model_at_place(struct model *model, unsigned lane, uint64_t place)
+{
+    return model->at_place[hash_in_lane(place, lane, CONTEXT_BITS)];
+}
+
+static inline uint64_t *model_followers(struct model *model, unsigned lane, uint64_t word)
+{
+    return model->followers[hash_in_lane(word, lane, CONTEXT_BITS)];
+}
+
 static inline struct guesses model_guess(struct model *model, unsigned lane)
 {
-    return (struct guesses){model->at_place[hash_in_lane(model->place, lane, CONTEXT_BITS)],
-                            model->followers[hash_in_lane(model->previous, lane, CONTEXT_BITS)]};
+    return (struct guesses){model_at_place(model, lane, model->place),
+                            model_followers(model, lane, model->previous)};
 }
 
 static inline uint64_t model_base(const struct model *model, struct guesses guesses, uint64_t old,
@@ -156,13 +168,18 @@ static inline void model_learn_new(struct model *model, uint64_t word)
     model->regions[region_of(word)] = word;
 }
 
+static inline uint64_t model_place_after(const struct model *model, uint64_t word)
+{
+    return model_is_code(model, word) ? word << 8 : model->place + 1;
+}
+
 /* For every word outside runs and copies. */
 static inline void model_learn(struct model *model, struct guesses guesses, uint64_t word)
 {
     move_to_front(guesses.at_place, word);
     move_to_front(guesses.followers, word);
     model->recent[model->recent_count++] = word;
-    model->place = model_is_code(model, word) ? word << 8 : model->place + 1;
+    model->place = model_place_after(model, word);
     model->previous = word;
 }
 

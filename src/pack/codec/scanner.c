@@ -205,18 +205,16 @@ static void learn_from_record(struct scanner *scanner, uint32_t type, struct byt
 {
     const uint8_t *body = record.data + RECORD_HEADER_SIZE;
     size_t size = record.size - RECORD_HEADER_SIZE;
-    if (size < WORD)
-        return;
     if (type == RECORD_SAMPLE) {
         scanner->saw_samples = true;
     } else if (type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2) {
         scanner->precompressed_size += record.size;
-    } else if (type == RECORD_AUXTRACE) {
+    } else if (type == RECORD_AUXTRACE && size >= WORD) {
         expect_bytes(scanner, SHAPE_TRACE, load64(body, scanner->big_endian));
-    } else if (type == RECORD_TRACING_DATA && size == WORD) {
+    } else if (type == RECORD_TRACING_DATA && size >= 4 && size <= WORD) {
         /* simpleperf's is longer, and has the data inside. */
         expect_bytes(scanner, SHAPE_TEXT, load32(body, scanner->big_endian));
-    } else if (type == RECORD_ATTR) {
+    } else if (type == RECORD_ATTR && size >= WORD) {
         size_t attr_size = load32(body + 4, scanner->big_endian);
         if (attr_size <= size && add_event(scanner, body, attr_size))
             add_ids_of_last_event(scanner, body + attr_size, size - attr_size);
@@ -311,6 +309,7 @@ size_t scanner_scan(struct scanner *scanner, struct bytes input, bool must_advan
 void scanner_summarize(const struct scanner *scanner, struct pack_summary *summary)
 {
     summary->is_perf_data = scanner->is_perf_data;
+    summary->lacks_events = scanner->saw_samples && !scanner->event_count;
     summary->precompressed_size = scanner->precompressed_size;
     summary->holds_stack_memory =
         scanner->copies_stacks && (scanner->saw_samples || scanner->precompressed_size);

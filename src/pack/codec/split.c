@@ -22,7 +22,10 @@ struct splitter {
 
 struct splitter *splitter_new(void)
 {
-    return calloc(1, sizeof(struct splitter));
+    struct splitter *splitter = aligned_alloc(CACHE_LINE, sizeof(*splitter));
+    if (splitter)
+        memset(splitter->columns, 0, sizeof(splitter->columns));
+    return splitter;
 }
 
 void splitter_free(struct splitter *splitter)
@@ -94,6 +97,10 @@ static void put_word(struct splitter *splitter, unsigned lane, uint64_t word, ui
 {
     struct model *model = &splitter->model;
     struct guesses guesses = model_guess(model, lane);
+    /* The tables outgrow the cache, but this word tells where the next will look. */
+    __builtin_prefetch(model_at_place(model, lane, model_place_after(model, word)));
+    __builtin_prefetch(model_followers(model, lane, word));
+    __builtin_prefetch(&splitter->index_of[hash_bits(word, INDEX_BITS)]);
     unsigned at_place = rank_of(guesses.at_place, word);
     unsigned follower = rank_of(guesses.followers, word), code;
     if (word == model->ip && word)
@@ -228,12 +235,14 @@ static size_t put_mapping(struct splitter *splitter, unsigned lane, const uint8_
 
 static size_t put_raw(struct splitter *splitter, unsigned lane, const uint8_t *data)
 {
-    size_t size = 4 + load32(data, splitter->big_endian);
+    /* The fields inside are aligned to the end of the size, not to the record. */
+    size_t size = load32(data, splitter->big_endian);
+    data += 4;
     struct column *columns = columns_of(splitter, lane);
     column_put_varint(&columns[COLUMN_COUNTS], size);
     put_array(splitter, lane, data, size / WORD, 0, false);
     column_put(&columns[COLUMN_BYTES], data + size / WORD * WORD, size % WORD);
-    return size;
+    return 4 + size;
 }
 
 static size_t put_branches(struct splitter *splitter, struct field field, const uint8_t *data)
