@@ -39,6 +39,7 @@ struct input {
     struct selection *selection;
     const char *name; /* of the first file, for messages */
     size_t file_count;
+    struct usp_error *import_damage;
 };
 
 /* Reads the files of -i and the operands, or else unspool.spool, as one. */

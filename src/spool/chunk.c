@@ -70,7 +70,7 @@ uint64_t header_identity(const uint8_t bytes[CHUNK_HEADER_SIZE])
     return XXH3_64bits(bytes, CHUNK_HEADER_SIZE);
 }
 
-static struct chunk *chunk_allocate(const struct chunk_header *header)
+struct chunk *chunk_allocate(const struct chunk_header *header)
 {
     size_t size = CHUNK_HEADER_SIZE + (size_t)header->stored_size;
     struct chunk *chunk = malloc(sizeof(*chunk) + size);

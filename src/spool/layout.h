@@ -85,6 +85,8 @@ void tally_add(struct copy_tally *tally, const uint8_t header[CHUNK_HEADER_SIZE]
 MUST_USE bool file_header_decode(const uint8_t bytes[SPOOL_FILE_HEADER_SIZE], unsigned *major,
                                  unsigned *minor);
 
+/* With room for the stored bytes; NULL without memory. */
+MUST_USE struct chunk *chunk_allocate(const struct chunk_header *header);
 /* Copies bytes that are known to verify; NULL without memory. */
 MUST_USE struct chunk *chunk_copy(const struct chunk_header *header, const uint8_t *bytes);
 /* Frames `header->stored_size` bytes of payload; NULL without memory. */

@@ -43,7 +43,7 @@ struct recorded_binary {
 struct recorded_thread {
     uint32_t index;
     const struct recorded_source *source;
-    struct thread_info info; /* `labels` is NULL if there are none; the names never are */
+    struct thread_info info; /* `labels` may be NULL; equal texts are equal pointers */
 };
 
 /* Functions of one name in one binary are one function, whether inlined or not. */

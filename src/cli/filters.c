@@ -1,0 +1,37 @@
+#include "cli/input.h"
+
+static struct usp_error *set_weight(void *field, const char *text)
+{
+    static const char *const names[] = {
+        [WEIGHT_SAMPLES] = "samples", [WEIGHT_PERIOD] = "period", [WEIGHT_WALL] = "wall", NULL};
+    int index;
+    TRY(parse_choice(text, names, &index));
+    *(enum weight *)field = index;
+    return NULL;
+}
+
+#define FIELD(name) offsetof(struct filter, name)
+
+const struct option_spec filter_option_specs[] = {
+    {'e', "event", "EVENT", "only this event; may be a glob, and may be repeated", add_word,
+     FIELD(events)},
+    {0, "time", "START,END",
+     "only this range: seconds from the start (1.5,3), timestamps, or shares (10%-20%)", set_text,
+     FIELD(time)},
+    {'p', "pid", "PID,..", "only these processes", add_word, FIELD(pids)},
+    {'t', "tid", "TID,..", "only these threads", add_word, FIELD(tids)},
+    {0, "comm", "NAME,..", "only threads or processes with these names or globs", add_word,
+     FIELD(comms)},
+    {0, "comms", "NAME,..", NULL, add_word, FIELD(comms)},
+    {'C', "cpu", "CPUS", "only these CPUs, as in 0,2-3", add_word, FIELD(cpus)},
+    {0, "host", "NAME,..", "only these hosts of a merged recording", add_word, FIELD(hosts)},
+    {0, "label", "KEY=VALUE", "only samples that the program labelled so", add_word, FIELD(labels)},
+    {0, "focus", "REGEX", "only stacks with a function that matches", add_word, FIELD(focus)},
+    {0, "ignore", "REGEX", "no stacks with a function that matches", add_word, FIELD(ignore)},
+    {0, "idle", NULL, "include samples of idle CPUs", set_flag, FIELD(includes_idle)},
+    {0, "no-inline", NULL, "count inlined functions as part of their callers", set_flag,
+     FIELD(hides_inlines)},
+    {0, "weight", "WHAT", "samples (the default), period, or wall: ns running and waiting",
+     set_weight, FIELD(weight)},
+    {0},
+};

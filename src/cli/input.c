@@ -1,0 +1,116 @@
+#include "cli/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/io.h"
+#include "base/text.h"
+#include "cli/messages.h"
+#include "import/import.h"
+
+const struct option_spec input_option_specs[] = {
+    {'i', "input", "FILE", "a recording, a perf.data or - (default " DEFAULT_RECORDING ")",
+     add_word, offsetof(struct input_options, paths)},
+    {0},
+};
+
+static struct usp_error *import_into(struct input *input, const struct import_input *file)
+{
+    struct import_options options = {.level = 1, .observer = &terminal_observer};
+    struct usp_error *error = import_run(file, &options, recording_sink(input->recording), NULL);
+    if (usp_error_code(error) != USP_ERROR_DAMAGED)
+        return error;
+    error_keep_first(&input->import_damage, error);
+    return NULL;
+}
+
+static struct usp_error *open_path(const char *path, int *fd)
+{
+    bool is_stdin = !strcmp(path, "-");
+    if (is_stdin && isatty(STDIN_FILENO))
+        return error_new(USP_ERROR_USAGE, "standard input is a terminal; pipe a recording to it");
+    *fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+    if (*fd >= 0)
+        return NULL;
+    if (errno == ENOENT && !strcmp(path, DEFAULT_RECORDING))
+        return error_new(USP_ERROR_NOT_FOUND,
+                         "there is no %s here; name a recording, or make one with unspool record",
+                         path);
+    return error_system(errno, "cannot open %s", path);
+}
+
+struct usp_error *input_add(struct input *input, const char *path)
+{
+    const char *name = strcmp(path, "-") != 0 ? path : "standard input";
+    if (!input->recording)
+        TRY_ALLOC(input->recording = recording_new());
+    if (!input->file_count++)
+        input->name = name;
+    AUTO_CLOSE int fd = -1;
+    TRY(open_path(path, &fd));
+    uint8_t start[SPOOL_SNIFF_SIZE];
+    struct bytes sniffed = {start, 0};
+    struct stat status;
+    bool is_folder = !fstat(fd, &status) && S_ISDIR(status.st_mode);
+    if (!is_folder)
+        TRY(read_full(fd, start, sizeof(start), &sniffed.size, name));
+    if (is_folder || (sniffed.size && !is_spool_file(start, sniffed.size)))
+        return import_into(input, &(struct import_input){name, fd, sniffed});
+    return recording_add_fd(input->recording, fd, sniffed, name);
+}
+
+struct usp_error *input_open(struct input *input, const struct input_options *options,
+                             const struct invocation *invocation)
+{
+    vector_each(path, &options->paths)
+        TRY(input_add(input, *path));
+    for (size_t i = 0; i < invocation->operand_count; i++)
+        TRY(input_add(input, invocation->operands[i]));
+    return input->file_count ? NULL : input_add(input, DEFAULT_RECORDING);
+}
+
+struct usp_error *input_select(struct input *input, const struct filter *filter)
+{
+    selection_free(TAKE(input->selection));
+    return selection_new(input->recording, filter, &terminal_observer, &input->selection);
+}
+
+static void explain_emptiness(const struct input *input, const char *name)
+{
+    uint64_t stored = 0, idle = selection_counts(input->selection).idle;
+    for (size_t i = 0; i < recording_event_count(input->recording); i++)
+        stored += recording_event(input->recording, i)->stored_count;
+    if (idle)
+        say("all %s samples that match are of idle CPUs; --idle includes them",
+            format_count(idle).text);
+    else if (stored)
+        say("no sample in %s matches the filters; unspool info shows what it holds", name);
+    else
+        say("%s has no samples", name);
+}
+
+void input_conclude(const struct input *input, struct invocation *invocation)
+{
+    const char *name = input->file_count > 1 ? "the input" : input->name;
+    if (input->selection && !selection_counts(input->selection).taken)
+        explain_emptiness(input, name);
+    struct damage damage = recording_damage(input->recording);
+    if (damage_found(&damage)) {
+        CLEANUP(buffer_free) struct buffer text = {0};
+        damage_describe(&damage, &text);
+        say("%s: %s; the rest was read", name, buffer_text(&text));
+    }
+    if (input->import_damage)
+        say("%s", usp_error_message(input->import_damage));
+    if (damage_found(&damage) || input->import_damage)
+        invocation->exit_status = EXIT_DAMAGED;
+}
+
+void input_close(struct input *input)
+{
+    selection_free(input->selection);
+    recording_free(input->recording);
+    usp_error_free(input->import_damage);
+    *input = (struct input){0};
+}
