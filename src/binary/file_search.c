@@ -138,13 +138,19 @@ bool file_search_try_id(struct file_search *search, struct search_root root, con
                            suffix);
 }
 
+bool perf_cache_folder(char folder[PATH_MAX])
+{
+    const char *chosen = secure_getenv("PERF_BUILDID_DIR"), *home = secure_getenv("HOME");
+    if (chosen || home)
+        snprintf(folder, PATH_MAX, "%s%s", chosen ?: home, chosen ? "" : "/.debug");
+    return chosen || home;
+}
+
 bool file_search_try_perf_cache(struct file_search *search, const char *leaf)
 {
     char folder[PATH_MAX];
-    const char *chosen = secure_getenv("PERF_BUILDID_DIR"), *home = secure_getenv("HOME");
-    if (!chosen && !home)
+    if (!perf_cache_folder(folder))
         return file_search_is_over(search);
-    snprintf(folder, sizeof(folder), "%s%s", chosen ?: home, chosen ? "" : "/.debug");
     return file_search_try_id(search, own_search_root, folder, leaf);
 }
 

@@ -52,3 +52,6 @@ bool file_search_try_perf_cache(struct file_search *search, const char *leaf);
 
 /* The file, which may be NULL, or the failure. */
 MUST_USE struct usp_error *file_search_take(struct file_search *search, struct elf_file **file);
+
+/* Where perf keeps its build-ID cache; false if there is no telling. */
+bool perf_cache_folder(char folder[PATH_MAX]);

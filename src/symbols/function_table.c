@@ -46,8 +46,8 @@ static struct usp_error *load_symbols(struct function_table *table)
         note_source(table, "debug file");
     if (!table->provenance.size)
         buffer_printf(&table->provenance, "none: %s",
-                      binary ? "stripped, and no debug file was found"
-                             : usp_error_message(table->files->absence));
+                      table->files->absence ? usp_error_message(table->files->absence)
+                                            : "stripped, and no debug file was found");
     return symbol_index_sort(&table->symbols);
 }
 

@@ -1,0 +1,198 @@
+/* Weeds out repeated frames, and deals the rest to the threads that name them. */
+#include "symbols/symbolizer.h"
+
+#include "base/arena.h"
+#include "symbols/function_namer.h"
+#include "symbols/naming_thread.h"
+
+/* Forgetting only makes some frames be named twice. */
+#define MAX_REMEMBERED_FRAMES (1 << 20)
+
+struct seen_binary {
+    const struct binary_info *info;
+    struct map offsets;
+};
+
+struct symbolizer {
+    struct symbolizer_options options;
+    struct arena storage;
+    struct binary_set *binaries;
+    struct kernel_names *kernel;
+    bool names_kernel;
+    struct function_namer functions;
+    struct naming_thread function_thread;
+
+    pthread_mutex_t lock;            /* guards the rest */
+    VECTOR(struct seen_binary) seen; /* by id */
+    size_t seen_count;
+};
+
+static enum disclosure disclosure(const struct symbolizer *symbolizer,
+                                  const struct binary_info *binary)
+{
+    const struct symbolizer_options *options = &symbolizer->options;
+    return disclosure_of(binary, options->policy, options->keep_patterns,
+                         options->keep_pattern_count);
+}
+
+static struct usp_error *name_functions(void *context, uint32_t id, const uint64_t *offsets,
+                                        size_t count)
+{
+    struct symbolizer *symbolizer = context;
+    const struct binary_info *binary = binary_set_info(symbolizer->binaries, id);
+    enum disclosure allowed = disclosure(symbolizer, binary);
+    if (allowed == DISCLOSE_NOTHING)
+        return function_namer_name(&symbolizer->functions, binary,
+                                   withheld_provenance(symbolizer->options.policy), offsets, count);
+    if (binary->kind == BINARY_JIT)
+        return NULL;
+    return function_namer_name(&symbolizer->functions, binary, NULL, offsets, count);
+}
+
+static struct usp_error *prefetch_kernel(void *context)
+{
+    struct symbolizer *symbolizer = context;
+    return symbolizer->names_kernel ? kernel_names_prefetch(symbolizer->kernel) : NULL;
+}
+
+static struct usp_error *copy_patterns(struct symbolizer *symbolizer)
+{
+    struct symbolizer_options *options = &symbolizer->options;
+    const char **copies =
+        arena_alloc(&symbolizer->storage, (options->keep_pattern_count + 1) * sizeof(*copies));
+    TRY_ALLOC(copies);
+    for (size_t i = 0; i < options->keep_pattern_count; i++)
+        TRY_ALLOC(copies[i] = arena_strdup(&symbolizer->storage, options->keep_patterns[i]));
+    options->keep_patterns = copies;
+    return NULL;
+}
+
+struct usp_error *symbolizer_new(const struct symbolizer_options *options,
+                                 struct binary_set *binaries, struct symbol_sink sink,
+                                 struct symbolizer **symbolizer)
+{
+    AUTO(symbolizer) *made = malloc(sizeof(*made));
+    TRY_ALLOC(made);
+    *made = (struct symbolizer){*options, .binaries = binaries, .lock = PTHREAD_MUTEX_INITIALIZER};
+    naming_thread_init(&made->function_thread, (struct naming_job){"usp-functions", name_functions,
+                                                                   prefetch_kernel, 0, made});
+    TRY(copy_patterns(made));
+    TRY(kernel_names_new(options, binaries, &made->function_thread.is_stopping, &made->kernel));
+    function_namer_init(&made->functions, binaries, made->kernel, sink);
+    made->names_kernel =
+        disclosure(made, &(struct binary_info){.kind = BINARY_KERNEL, .path = "[kernel]"});
+    /* Nearly every recording needs the kernel's list, which is slow to make. */
+    if (made->names_kernel && binary_set_options(binaries)->is_live)
+        TRY(naming_thread_prompt(&made->function_thread));
+    *symbolizer = TAKE(made);
+    return NULL;
+}
+
+static void forget_frames(struct symbolizer *symbolizer)
+{
+    vector_each(binary, &symbolizer->seen)
+        map_free(&binary->offsets);
+    symbolizer->seen_count = 0;
+}
+
+void symbolizer_free(struct symbolizer *symbolizer)
+{
+    if (!symbolizer)
+        return;
+    naming_thread_stop(&symbolizer->function_thread);
+    function_namer_free(&symbolizer->functions);
+    kernel_names_free(symbolizer->kernel);
+    forget_frames(symbolizer);
+    vector_free(&symbolizer->seen);
+    arena_free(&symbolizer->storage);
+    free(symbolizer);
+}
+
+/* `*seen` is NULL for a binary that has no names to look up. */
+static struct usp_error *find_seen(struct symbolizer *symbolizer, uint32_t id,
+                                   struct seen_binary **seen)
+{
+    *seen = id < symbolizer->seen.count ? &symbolizer->seen.items[id] : NULL;
+    if (*seen && (*seen)->info)
+        return NULL;
+    const struct binary_info *info = binary_set_info(symbolizer->binaries, id);
+    *seen = NULL;
+    if (!info || info->kind == BINARY_NAMED)
+        return NULL;
+    if (id >= symbolizer->seen.count)
+        TRY_ALLOC(vector_resize(&symbolizer->seen, id + 1));
+    *seen = &symbolizer->seen.items[id];
+    (*seen)->info = info;
+    return NULL;
+}
+
+struct usp_error *symbolizer_request(void *context, const struct frame *frames, size_t count)
+{
+    struct symbolizer *symbolizer = context;
+    HOLD(&symbolizer->lock);
+    if (symbolizer->seen_count > MAX_REMEMBERED_FRAMES)
+        forget_frames(symbolizer);
+    AUTO_VECTOR(struct naming_request) fresh = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct naming_request request = {frame_lookup_offset(&frames[i]), frames[i].binary};
+        struct seen_binary *seen;
+        bool is_new = false;
+        TRY(find_seen(symbolizer, request.binary, &seen));
+        TRY_ALLOC(!seen || map_insert(&seen->offsets, request.offset, &is_new));
+        TRY_ALLOC(!is_new || vector_push(&fresh, request));
+    }
+    symbolizer->seen_count += fresh.count;
+    return naming_thread_add(&symbolizer->function_thread, fresh.items, fresh.count);
+}
+
+struct usp_error *symbolizer_wait(struct symbolizer *symbolizer, enum naming_depth depth,
+                                  uint64_t deadline)
+{
+    const struct observer *observer =
+        depth == NAMING_EVERYTHING ? symbolizer->options.observer : NULL;
+    bool has_frames;
+    {
+        HOLD(&symbolizer->lock);
+        has_frames = symbolizer->seen.count;
+    }
+    if (!has_frames)
+        return NULL; /* the kernel's list may still be on its way, but nobody needs it */
+    return naming_thread_wait(&symbolizer->function_thread, deadline, observer, "naming functions");
+}
+
+/* Frames that came while a binary's file was missing get another chance once it has turned up. */
+static struct usp_error *retry_if_changed(struct symbolizer *symbolizer,
+                                          const struct binary_info *binary)
+{
+    HOLD(&symbolizer->lock);
+    struct seen_binary *seen =
+        binary->id < symbolizer->seen.count ? &symbolizer->seen.items[binary->id] : NULL;
+    if (!seen || !seen->info || seen->info == binary)
+        return NULL;
+    seen->info = binary;
+    map_each(entry, &seen->offsets)
+        TRY(naming_thread_add(&symbolizer->function_thread,
+                              &(struct naming_request){entry->key, binary->id}, 1));
+    return NULL;
+}
+
+struct usp_error *symbolizer_saw_mapping(struct symbolizer *symbolizer,
+                                         const struct mapped_file *mapped,
+                                         const struct binary_info *binary)
+{
+    (void)mapped;
+    return retry_if_changed(symbolizer, binary);
+}
+
+uint64_t symbolizer_jit_offset(struct symbolizer *symbolizer, uint32_t binary, uint64_t address,
+                               uint64_t time)
+{
+    (void)symbolizer, (void)binary, (void)time;
+    return address;
+}
+
+struct usp_error *symbolizer_add_kernel_symbol(struct symbolizer *symbolizer, uint64_t address,
+                                               uint64_t size, const char *name)
+{
+    return kernel_names_add(symbolizer->kernel, address, size, name);
+}
