@@ -1,12 +1,17 @@
 #include "unwind/table.h"
 
 #include "unwind/cfi_program.h"
+#include "unwind/code_tracer.h"
+#include "unwind/go_rows.h"
 #include "unwind/table_cache.h"
+#include "unwind/trampolines.h"
 
 /* More than any padding between functions. */
 #define NOTICEABLE_GAP 128
 /* Below this much CFI, compiling is as fast as reading a cached table. */
 #define WORTH_CACHING (128 << 10)
+/* With more functions than this, it takes too long to look at the padding between them all. */
+#define FEW_FUNCTIONS 256
 
 struct compilation {
     struct elf_file *file, *debug_file;
@@ -77,6 +82,30 @@ static void stop_in_gaps(struct compilation *compilation)
     compilation->rows = whole;
 }
 
+static struct usp_error *add_special_code(struct compilation *compilation)
+{
+    struct table_builder *builder = &compilation->builder;
+    CLEANUP(vector_free) row_list layer = {0};
+    TRY(tolerate(compilation, add_go_rows(compilation->file, builder, &layer)));
+    rows_cover(builder, &compilation->rows, &layer);
+    if (holds_c_library(&compilation->eh_frame))
+        TRY(tolerate(compilation,
+                     add_fiber_entry(compilation->file, &compilation->eh_frame, builder, &layer)));
+    rows_cover(builder, &compilation->rows, &layer);
+    return NULL;
+}
+
+static struct usp_error *fill_gaps(struct compilation *compilation)
+{
+    CLEANUP(code_gaps_free) struct code_gaps gaps = {0};
+    CLEANUP(vector_free) row_list layer = {0};
+    bool is_thorough = compilation->eh_frame.entries.count <= FEW_FUNCTIONS;
+    TRY(code_gaps_read(compilation->file, &compilation->rows, is_thorough, &gaps));
+    TRY(trace_gaps(compilation->file, &gaps, &compilation->rows, &compilation->builder, &layer));
+    rows_cover(&compilation->builder, &compilation->rows, &layer);
+    return NULL;
+}
+
 static struct usp_error *compile(struct compilation *compilation, struct unwind_table **table)
 {
     struct elf_file *holder = compilation->debug_file ? compilation->debug_file : compilation->file;
@@ -84,6 +113,9 @@ static struct usp_error *compile(struct compilation *compilation, struct unwind_
     TRY(tolerate(compilation, cfi_read_debug_frame(compilation->file, holder, &debug_frame)));
     add_section(compilation, &debug_frame);
     add_section(compilation, &compilation->eh_frame);
+    TRY(add_special_code(compilation));
+    if (!compilation->is_damaged)
+        TRY(tolerate(compilation, fill_gaps(compilation)));
     if (compilation->is_damaged)
         stop_in_gaps(compilation);
     return table_finish(&compilation->builder, &compilation->rows, table);

@@ -12,7 +12,7 @@
 #include "base/vector.h"
 
 /* Raise this whenever the same file would compile to a different table. */
-#define COMPILER_REVISION 1
+#define COMPILER_REVISION 2
 #define CACHE_SIZE_LIMIT (256 << 20)
 
 struct entry_name {
@@ -29,6 +29,9 @@ struct table_key table_key_of(const struct elf_file *file, struct bytes cfi, boo
     seed = XXH3_64bits_withSeed(elf_file_header(file), sizeof(Elf64_Ehdr), seed);
     seed = XXH3_64bits_withSeed(segments, count * sizeof(*segments), seed);
     seed = XXH3_64bits_withSeed(id->bytes, id->size, seed);
+    /* Some rules come from the code, which can change while all of the above stays. */
+    if (!id->size)
+        seed = XXH3_64bits_withSeed(elf_file_version(file), sizeof(struct file_version), seed);
     XXH128_hash_t hash = XXH3_128bits_withSeed(cfi.data, cfi.size, seed);
     return (struct table_key){hash.high64, hash.low64};
 }
