@@ -60,11 +60,11 @@ static struct usp_error *add_gap(struct gap_reader *reader, uint64_t address, ui
                                  uint64_t size)
 {
     struct code_gaps *gaps = reader->gaps;
-    const struct code_gap *last = gaps->list.count ? vector_last(&gaps->list) : NULL;
+    struct code_gap last = gaps->list.count ? *vector_last(&gaps->list) : (struct code_gap){0};
     if (size > MAX_GAP_BYTES - gaps->code.size || address + size < address ||
-        (last && (address < last->address + last->size || offset < last->offset + last->size)))
+        address < last.address + last.size || offset < last.offset + last.size)
         return NULL;
-    if (offset < reader->window_offset ||
+    if (!reader->window.data || offset < reader->window_offset ||
         offset + size > reader->window_offset + reader->window.size) {
         uint64_t ahead = reader->is_thorough ? READ_AHEAD : 0;
         reader->window.size = 0;

@@ -120,7 +120,7 @@ static bool reach(struct tracer *tracer, const struct node *from, uint64_t addre
     }
     node.position = node.gap->first + (uint32_t)(address - node.gap->address);
     uint32_t *cell = &tracer->cells[node.position];
-    if (*cell & NODE_CELL)
+    if (tracer->nodes.count && (*cell & NODE_CELL))
         return merge(tracer, &node, *cell - NODE_CELL);
     if (*cell)
         return join(tracer, from, *cell);

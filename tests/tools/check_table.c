@@ -121,6 +121,14 @@ static bool agrees(Dwarf_Frame *frame, uint64_t pc, const struct unwind_table *t
     return true;
 }
 
+/* glibc's CFI gives the function at the bottom of a fiber a caller, which it does not have. */
+static bool is_fiber_entry(const struct unwind_table *table, uint64_t offset)
+{
+    while (unwind_table_find(table, offset).kind == RULE_OUTERMOST)
+        offset--;
+    return unwind_table_find(table, offset).kind == RULE_FIBER_ENTRY;
+}
+
 struct tally {
     uint64_t rows, bytes, different;
 };
@@ -140,11 +148,13 @@ static void check_code(Dwarf_CFI *cfi, const struct unwind_table *table, const E
         size_t count = 0;
         dwarf_frame_cfa(frame, &ops, &count);
         for (; pc < end; pc++, tally->bytes++) {
-            struct rule rule = unwind_table_find(table, pc - segment->p_vaddr + segment->p_offset);
+            uint64_t offset = pc - segment->p_vaddr + segment->p_offset;
+            struct rule rule = unwind_table_find(table, offset);
             if (count == 1 && !memcmp(&rule, &checked, sizeof(rule)))
                 continue;
             checked = rule;
-            if (!agrees(frame, pc, table, rule) && tally->different++ < 10)
+            if (!agrees(frame, pc, table, rule) && !is_fiber_entry(table, offset) &&
+                tally->different++ < 10)
                 fprintf(stderr, "%#" PRIx64 ": kind %d differs\n", pc, rule.kind);
         }
     }
