@@ -11,6 +11,7 @@ static const struct {
     [LOSS_TRACKING] = {"tracking", "raise -m"},
     [LOSS_GAP] = {"slow-subscriber", "read faster, or take less with --streams"},
     [LOSS_HARDWARE] = {"hardware", "the processor dropped them; lower the rate"},
+    [LOSS_SIGNAL_BLOCKED] = {"signal-blocked", "leave SIGURG unblocked, or use --unwind kernel"},
     [LOSS_CAUSE_COUNT] = {"unknown", "a later version of unspool knows this cause"},
 };
 

@@ -22,6 +22,7 @@ enum loss_cause {
     LOSS_TRACKING = 5, /* tracking records, not samples */
     LOSS_GAP = 6,      /* this copy's reader fell behind; other copies may be whole */
     LOSS_HARDWARE = 7,
+    LOSS_SIGNAL_BLOCKED = 8, /* a thread that samples itself did not take its signal */
     LOSS_CAUSE_COUNT
 };
 

@@ -30,6 +30,9 @@ struct program {
     row_list *rows;
     uint64_t position; /* within the entry's code */
     uint64_t address_budget;
+    /* Without a builder, the program runs only until the state holds for `wanted`. */
+    uint64_t wanted;
+    bool is_found;
     struct state state, initial, remembered[MAX_REMEMBERED];
     unsigned remembered_count;
 };
@@ -83,12 +86,27 @@ static void set_cfa_expression(struct program *program, struct bytes expression)
     state->cfa_expression = uses_address ? expression : (struct bytes){0};
 }
 
+static void skip_to(struct program *program, uint64_t position)
+{
+    if (position <= program->position)
+        return;
+    program->is_found = position > program->wanted;
+    program->position = MIN(position, program->wanted);
+    struct general_rule rule = program->state.rule;
+    if (!program->is_found)
+        forget_popped(&program->state, &rule);
+}
+
 /* Gives the current state to the code up to `position`. */
 static void advance_to(struct program *program, uint64_t position)
 {
     const struct cfi_entry *entry = program->entry;
     struct state *state = &program->state;
     position = MIN(position, entry->size);
+    if (!program->builder) {
+        skip_to(program, position);
+        return;
+    }
     while (program->position < position) {
         if (state->cfa_expression.size) {
             set_cfa_expression(program, state->cfa_expression);
@@ -293,22 +311,27 @@ static bool execute(struct program *program, struct cursor *code)
 static bool run(struct program *program, struct bytes instructions)
 {
     struct cursor code = cursor_over(instructions.data, instructions.size);
-    while (cursor_left(&code))
+    while (cursor_left(&code) && !program->is_found)
         if (!execute(program, &code))
             return false;
     return !code.failed;
+}
+
+static bool run_entry(struct program *program)
+{
+    program->position = program->remembered_count = 0;
+    program->state = program->initial = (struct state){.plain_base = REGISTER_COUNT};
+    bool is_sound = program->common->instructions.size <= MAX_COMMON_INSTRUCTIONS &&
+                    run(program, program->common->instructions);
+    program->initial = program->state;
+    return is_sound && run(program, program->entry->instructions);
 }
 
 static void compile_entry(struct program *program, const struct cfi_entry *entry)
 {
     program->entry = entry;
     program->common = &program->section->commons.items[entry->common];
-    program->position = program->remembered_count = 0;
-    program->state = program->initial = (struct state){.plain_base = REGISTER_COUNT};
-    bool is_sound = program->common->instructions.size <= MAX_COMMON_INSTRUCTIONS &&
-                    run(program, program->common->instructions);
-    program->initial = program->state;
-    if (is_sound && run(program, entry->instructions))
+    if (run_entry(program))
         advance_to(program, entry->size);
     else
         rows_set(program->builder, program->rows, entry->offset,
@@ -324,4 +347,30 @@ void cfi_compile(const struct cfi_section *section, struct table_builder *builde
                               .address_budget = ADDRESS_BUDGET};
     vector_each(entry, &section->entries)
         compile_entry(&program, entry);
+}
+
+struct rule cfi_rule_at(const struct cfi_section *section, const struct cfi_common *common,
+                        const struct cfi_entry *entry, uint64_t address,
+                        struct general_rule *general)
+{
+    uint64_t into = address - entry->address;
+    if (!entry->size || (into >= entry->size && (into > entry->size || !common->is_signal)))
+        return (struct rule){.kind = RULE_NONE};
+    struct program program = {section, common, entry, .wanted = MIN(into, entry->size - 1)};
+    struct state *state = &program.state;
+    if (!run_entry(&program))
+        return (struct rule){STACK_MALFORMED_BINARY, RULE_STOP};
+    program.position = program.wanted;
+    if (state->cfa_expression.size)
+        set_cfa_expression(&program, state->cfa_expression);
+    if (state->is_outermost)
+        return (struct rule){.kind = RULE_OUTERMOST};
+    if (!state->has_cfa)
+        return (struct rule){STACK_UNSUPPORTED_RULE, RULE_STOP};
+    *general = state->rule;
+    forget_popped(state, general);
+    struct rule rule;
+    if (!common->is_signal && rule_shorten(general, &rule))
+        return rule;
+    return (struct rule){.kind = common->is_signal ? RULE_SIGNAL : RULE_GENERAL};
 }

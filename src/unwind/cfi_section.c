@@ -118,6 +118,29 @@ static bool read_common(const struct cfi_section *section, uint64_t position,
     return !body->failed && !data.failed;
 }
 
+static void read_entry(const struct cfi_section *section, const struct cfi_common *common,
+                       struct cursor *body, struct cfi_entry *entry)
+{
+    entry->address = cfi_read_pointer(body, common->address_encoding, section->address);
+    entry->size = read_encoded_number(body, common->address_encoding);
+    if (common->has_augmentation_data)
+        cursor_take(body, cursor_varint(body));
+    entry->instructions = rest_of(body);
+}
+
+bool cfi_read_entry(const struct cfi_section *section, uint64_t position, struct cfi_common *common,
+                    struct cfi_entry *entry)
+{
+    struct cursor cursor = cursor_over(section->contents.data, section->contents.size);
+    struct record record;
+    cursor_seek(&cursor, position);
+    if (!read_record(section, &cursor, &record) || record.is_common ||
+        !read_common(section, record.common_position, common))
+        return false;
+    read_entry(section, common, &record.body, entry);
+    return !record.body.failed;
+}
+
 static struct usp_error *find_common(struct cfi_section *section, struct map *indexes,
                                      uint64_t position, uint32_t *index)
 {
@@ -174,12 +197,7 @@ static struct usp_error *list_entries(const struct elf_file *file, struct cfi_se
             section->is_damaged = true;
             continue;
         }
-        const struct cfi_common *common = &section->commons.items[entry.common];
-        entry.address = cfi_read_pointer(&record.body, common->address_encoding, section->address);
-        entry.size = read_encoded_number(&record.body, common->address_encoding);
-        if (common->has_augmentation_data)
-            cursor_take(&record.body, cursor_varint(&record.body));
-        entry.instructions = rest_of(&record.body);
+        read_entry(section, &section->commons.items[entry.common], &record.body, &entry);
         section->is_damaged |= record.body.failed;
         if (!record.body.failed && locate_code(file, &entry))
             TRY_ALLOC(vector_push(&section->entries, entry));

@@ -41,5 +41,9 @@ MUST_USE struct usp_error *cfi_read_debug_frame(const struct elf_file *file,
                                                 struct cfi_section *section);
 void cfi_section_free(struct cfi_section *section);
 
+/* Reads the FDE at `position` and its CIE, with no allocation. The entry's offset is not set. */
+bool cfi_read_entry(const struct cfi_section *section, uint64_t position, struct cfi_common *common,
+                    struct cfi_entry *entry);
+
 /* Reads a DW_EH_PE_* pointer. `address` is that of the cursor's first byte. */
 uint64_t cfi_read_pointer(struct cursor *cursor, uint8_t encoding, uint64_t address);

@@ -29,7 +29,7 @@ const struct rule *numbered_rule(const struct table_builder *builder, uint32_t n
     return number ? (const struct rule *)builder->rules.keys.items[number].data : &none;
 }
 
-static bool shorten(const struct general_rule *general, struct rule *rule)
+bool rule_shorten(const struct general_rule *general, struct rule *rule)
 {
     const struct register_rule *registers = general->registers;
     if (general->cfa.is_indirect || general->cfa.scale ||
@@ -54,7 +54,7 @@ uint32_t number_general_rule(struct table_builder *builder, const struct general
                              bool is_signal)
 {
     struct rule short_form;
-    if (is_signal || !shorten(rule, &short_form))
+    if (is_signal || !rule_shorten(rule, &short_form))
         short_form = (struct rule){
             .operand = number_in(builder, &builder->general_rules, rule, sizeof(*rule)),
             .kind = is_signal ? RULE_SIGNAL : RULE_GENERAL,

@@ -23,6 +23,8 @@ struct table_builder {
 void table_builder_free(struct table_builder *builder);
 
 uint32_t number_rule(struct table_builder *builder, struct rule rule);
+/* False if the rule has no short form. */
+bool rule_shorten(const struct general_rule *general, struct rule *rule);
 /* Uses the short form where the rule has one. */
 uint32_t number_general_rule(struct table_builder *builder, const struct general_rule *rule,
                              bool is_signal);
