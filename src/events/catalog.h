@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/observer.h"
-#include "events/tracepoint.h"
+#include "model/tracepoint.h"
 
 /* Valid during the visit. */
 struct catalog_entry {

@@ -3,8 +3,8 @@
 
 #include <linux/perf_event.h>
 
-#include "events/tracepoint.h"
 #include "model/event.h"
+#include "model/tracepoint.h"
 
 enum event_source {
     SOURCE_COUNTER, /* software, hardware, raw, PMU and breakpoint events */

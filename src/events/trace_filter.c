@@ -119,14 +119,6 @@ static struct usp_error *take_text(struct compiler *compiler, struct node *node)
     return NULL;
 }
 
-/* As the field would hold it: -1 equals an unsigned field's highest value. */
-static uint64_t widen(uint64_t value, const struct trace_field *field)
-{
-    unsigned unused = 64 - 8 * field->size;
-    value <<= unused;
-    return field->is_signed ? (uint64_t)((int64_t)value >> unused) : value >> unused;
-}
-
 static struct usp_error *take_number(struct compiler *compiler, struct node *node)
 {
     const char *start = compiler->at;
@@ -145,7 +137,7 @@ static struct usp_error *take_number(struct compiler *compiler, struct node *nod
     if (bits < 64 && (is_negative ? (int64_t)number < -(1LL << (bits - 1)) : number >> bits != 0))
         return error_new(USP_ERROR_USAGE, "%.*s does not fit in the %u bits of %s",
                          (int)(end - start), start, bits, node->field.name);
-    node->number = widen(number, &node->field);
+    node->number = trace_field_widen(number, &node->field);
     compiler->at = end;
     return NULL;
 }
@@ -223,19 +215,6 @@ void trace_filter_free(struct trace_filter *filter)
     free(filter);
 }
 
-/* Failed if the record is too short. */
-static struct cursor field_contents(const struct trace_field *field, struct bytes record)
-{
-    struct cursor cursor = cursor_over(record.data, record.size);
-    cursor_seek(&cursor, field->offset);
-    if (field->layout != TRACE_FIELD_DATA_LOC && field->layout != TRACE_FIELD_REL_LOC)
-        return cursor_slice(&cursor, field->size ? field->size : cursor_left(&cursor));
-    uint32_t location = cursor_u32(&cursor);
-    size_t base = field->layout == TRACE_FIELD_REL_LOC ? cursor.position : 0;
-    cursor_seek(&cursor, base + (location & 0xffff));
-    return cursor_slice(&cursor, location >> 16);
-}
-
 static bool text_matches(const struct node *node, struct cursor contents)
 {
     char text[MAX_TEXT_SIZE + 1];
@@ -266,14 +245,14 @@ static bool comparison_holds(const struct node *node, const struct trace_hit *hi
 {
     if (node->is_cpu)
         return number_matches(node, hit->cpu);
-    struct cursor contents = field_contents(&node->field, hit->record);
+    struct cursor contents = trace_field_contents(&node->field, hit->record);
     if (contents.failed)
         return false;
     if (node->field.is_text)
         return text_matches(node, contents);
     uint64_t value = 0;
     memcpy(&value, contents.data, contents.size);
-    return number_matches(node, widen(value, &node->field));
+    return number_matches(node, trace_field_widen(value, &node->field));
 }
 
 static bool node_holds(const struct node *nodes, size_t index, const struct trace_hit *hit)

@@ -1,7 +1,7 @@
 /* A --filter expression in ftrace's syntax, tested against a tracepoint's records in user space. */
 #pragma once
 
-#include "events/tracepoint.h"
+#include "model/tracepoint.h"
 
 struct trace_filter;
 

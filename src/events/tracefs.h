@@ -2,7 +2,7 @@
 #pragma once
 
 #include "events/folder.h"
-#include "events/tracepoint.h"
+#include "model/tracepoint.h"
 
 struct tracefs;
 

@@ -1,4 +1,4 @@
-#include "events/tracepoint.h"
+#include "model/tracepoint.h"
 
 #include <ctype.h>
 
@@ -96,4 +96,35 @@ void tracepoint_free(struct tracepoint *tracepoint)
     free(tracepoint->format);
     vector_free(&tracepoint->fields);
     *tracepoint = (struct tracepoint){0};
+}
+
+struct cursor trace_field_contents(const struct trace_field *field, struct bytes record)
+{
+    struct cursor cursor = cursor_over(record.data, record.size);
+    cursor_seek(&cursor, field->offset);
+    if (field->layout != TRACE_FIELD_DATA_LOC && field->layout != TRACE_FIELD_REL_LOC)
+        return cursor_slice(&cursor, field->size ? field->size : cursor_left(&cursor));
+    uint32_t location = cursor_u32(&cursor);
+    size_t base = field->layout == TRACE_FIELD_REL_LOC ? cursor.position : 0;
+    cursor_seek(&cursor, base + (location & 0xffff));
+    return cursor_slice(&cursor, location >> 16);
+}
+
+uint64_t trace_field_widen(uint64_t value, const struct trace_field *field)
+{
+    unsigned unused = 64 - 8 * field->size;
+    value <<= unused;
+    return field->is_signed ? (uint64_t)((int64_t)value >> unused) : value >> unused;
+}
+
+bool trace_field_is_number(const struct trace_field *field)
+{
+    return field->layout == TRACE_FIELD_SCALAR && field->size && field->size <= sizeof(uint64_t);
+}
+
+uint64_t trace_field_number(const struct trace_field *field, struct cursor contents)
+{
+    uint64_t value = 0;
+    memcpy(&value, contents.data, MIN(contents.size, sizeof(value)));
+    return trace_field_widen(value, field);
 }

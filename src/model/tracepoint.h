@@ -1,6 +1,7 @@
-/* The kernel's tracepoints and the layout of their records, whether or not tracefs is mounted. */
+/* The layout of a tracepoint's records, as its `format` file gives it. */
 #pragma once
 
+#include "base/cursor.h"
 #include "base/error.h"
 #include "base/vector.h"
 
@@ -32,3 +33,11 @@ MUST_USE struct usp_error *tracepoint_parse_format(struct tracepoint *tracepoint
 /* NULL if it has no such field. */
 const struct trace_field *tracepoint_field(const struct tracepoint *tracepoint, const char *name);
 void tracepoint_free(struct tracepoint *tracepoint);
+
+/* A field's bytes within a record; failed if the record is too short. */
+struct cursor trace_field_contents(const struct trace_field *field, struct bytes record);
+bool trace_field_is_number(const struct trace_field *field);
+/* These two are for numbers. A signed one is extended to 64 bits. */
+uint64_t trace_field_number(const struct trace_field *field, struct cursor contents);
+/* As the field would hold it: -1 equals an unsigned field's highest value. */
+uint64_t trace_field_widen(uint64_t value, const struct trace_field *field);
