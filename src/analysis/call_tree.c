@@ -11,7 +11,7 @@ struct tree_index {
     VECTOR(uint32_t) path;
 };
 
-void call_tree_free(struct call_tree *tree)
+void call_tree_seal(struct call_tree *tree)
 {
     if (tree->index) {
         map_free(&tree->index->children);
@@ -19,7 +19,12 @@ void call_tree_free(struct call_tree *tree)
         vector_free(&tree->index->root_nodes);
         vector_free(&tree->index->path);
     }
-    free(tree->index);
+    free(TAKE(tree->index));
+}
+
+void call_tree_free(struct call_tree *tree)
+{
+    call_tree_seal(tree);
     vector_free(&tree->nodes);
     vector_free(&tree->roots);
     *tree = (struct call_tree){.shape = tree->shape};
@@ -119,6 +124,7 @@ struct usp_error *call_tree_add(struct call_tree *tree, const struct recorded_sa
         TRY(descend_location(tree, &node, sample->stack[depth]));
     index->path.count = sample->depth + 1;
     add_weight(tree, node, sample->weight, sample->count);
+    totals_add_sample(&tree->totals, sample);
     if (end)
         *end = node;
     return NULL;
@@ -140,6 +146,7 @@ static struct usp_error *merge_into(struct call_tree *tree, const struct call_tr
         }
         add_weight(tree, twins[i], node->weight, node->count);
     }
+    totals_add(&tree->totals, &other->totals);
     return NULL;
 }
 
@@ -162,6 +169,7 @@ struct usp_error *call_tree_build(struct call_tree *tree, struct selection *sele
     struct usp_error *error = scan_in_parallel(selection, add_sample, parts, sizeof(*parts), count);
     *tree = parts[0].tree;
     for (unsigned i = 1; i < count; i++) {
+        call_tree_seal(&parts[i].tree);
         if (!error)
             error = merge_into(tree, &parts[i].tree);
         call_tree_free(&parts[i].tree);

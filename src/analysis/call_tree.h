@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/filter.h"
+#include "analysis/totals.h"
 #include "base/intern.h"
 
 #define NO_NODE UINT32_MAX
@@ -44,6 +45,7 @@ struct call_tree {
     VECTOR(struct tree_node) nodes;
     VECTOR(struct tree_root) roots;
     uint64_t weight, count;
+    struct totals totals;
     struct tree_index *index; /* private */
 };
 
@@ -55,4 +57,6 @@ MUST_USE struct usp_error *call_tree_add(struct call_tree *tree,
                                          const struct recorded_sample *sample, uint32_t *node);
 /* Adds all selected samples, using all cores. The order of nodes may differ from run to run. */
 MUST_USE struct usp_error *call_tree_build(struct call_tree *tree, struct selection *selection);
+/* Frees what only adding needs. */
+void call_tree_seal(struct call_tree *tree);
 void call_tree_free(struct call_tree *tree);

@@ -1,48 +1,51 @@
-#include "analysis/selection.h"
+#include "analysis/patterns.h"
 
-struct pattern {
-    const char *text;
-    regex_t compiled;
-    enum pattern_match meaning;
-};
+struct usp_error *pattern_compile(struct pattern *pattern, const char *text, const char *option)
+{
+    int code = regcomp(&pattern->compiled, text, REG_EXTENDED | REG_NOSUB);
+    if (code == REG_ESPACE)
+        return error_memory();
+    if (code) {
+        char reason[128];
+        regerror(code, &pattern->compiled, reason, sizeof(reason));
+        return error_new(USP_ERROR_USAGE,
+                         "--%s: '%s' is no regular expression (%s); put \\ before any of "
+                         "( [ { * + ? that is part of the name",
+                         option, text, reason);
+    }
+    pattern->text = text;
+    return NULL;
+}
+
+bool pattern_matches(const struct pattern *pattern, const char *name)
+{
+    /* A name pasted from a report, such as libc.so.6+0x1230, means itself. */
+    return !strcmp(pattern->text, name) || !regexec(&pattern->compiled, name, 0, NULL, 0);
+}
+
+void pattern_free(struct pattern *pattern)
+{
+    if (pattern->text)
+        regfree(&pattern->compiled);
+}
 
 struct patterns {
-    size_t count;
+    size_t focus_count, count;
     struct pattern items[];
 };
 
 DEFINE_AUTO(patterns, patterns_free)
-
-static struct usp_error *compile(struct patterns *patterns, const filter_terms *terms,
-                                 enum pattern_match meaning)
-{
-    vector_each(term, terms) {
-        struct pattern *pattern = &patterns->items[patterns->count];
-        int code = regcomp(&pattern->compiled, *term, REG_EXTENDED | REG_NOSUB);
-        if (code == REG_ESPACE)
-            return error_memory();
-        if (code) {
-            char reason[128];
-            regerror(code, &pattern->compiled, reason, sizeof(reason));
-            return error_new(USP_ERROR_USAGE,
-                             "--%s: '%s' is no regular expression (%s); put \\ before any of "
-                             "( [ { * + ? that is part of the name",
-                             meaning == MATCHES_FOCUS ? "focus" : "ignore", *term, reason);
-        }
-        pattern->text = *term;
-        pattern->meaning = meaning;
-        patterns->count++;
-    }
-    return NULL;
-}
 
 struct usp_error *patterns_new(const struct filter *filter, struct patterns **made)
 {
     size_t count = filter->focus.count + filter->ignore.count;
     AUTO(patterns) *patterns = calloc(1, sizeof(*patterns) + count * sizeof(struct pattern));
     TRY_ALLOC(patterns);
-    TRY(compile(patterns, &filter->focus, MATCHES_FOCUS));
-    TRY(compile(patterns, &filter->ignore, MATCHES_IGNORE));
+    patterns->focus_count = filter->focus.count;
+    vector_each(term, &filter->focus)
+        TRY(pattern_compile(&patterns->items[patterns->count++], *term, "focus"));
+    vector_each(term, &filter->ignore)
+        TRY(pattern_compile(&patterns->items[patterns->count++], *term, "ignore"));
     *made = TAKE(patterns);
     return NULL;
 }
@@ -50,18 +53,15 @@ struct usp_error *patterns_new(const struct filter *filter, struct patterns **ma
 void patterns_free(struct patterns *patterns)
 {
     for (size_t i = 0; patterns && i < patterns->count; i++)
-        regfree(&patterns->items[i].compiled);
+        pattern_free(&patterns->items[i]);
     free(patterns);
 }
 
 unsigned patterns_match(const struct patterns *patterns, const char *name)
 {
     unsigned matches = 0;
-    for (size_t i = 0; i < patterns->count; i++) {
-        const struct pattern *pattern = &patterns->items[i];
-        /* A name pasted from a report, such as libc.so.6+0x1230, means itself. */
-        if (!strcmp(pattern->text, name) || !regexec(&pattern->compiled, name, 0, NULL, 0))
-            matches |= pattern->meaning;
-    }
+    for (size_t i = 0; i < patterns->count; i++)
+        if (pattern_matches(&patterns->items[i], name))
+            matches |= i < patterns->focus_count ? MATCHES_FOCUS : MATCHES_IGNORE;
     return matches;
 }

@@ -1,9 +1,7 @@
 /* The inside of a selection: filter.c makes it, and sieve.c applies it. */
 #pragma once
 
-#include <regex.h>
-
-#include "analysis/filter.h"
+#include "analysis/patterns.h"
 
 struct number_range {
     int64_t first, last;
@@ -30,15 +28,3 @@ static inline bool number_set_has(const number_set *set, int64_t number)
 }
 
 bool selection_has_thread(const struct selection *selection, const struct recorded_thread *thread);
-
-enum pattern_match {
-    MATCHES_FOCUS = 1,
-    MATCHES_IGNORE = 2,
-};
-
-/* --focus and --ignore, compiled. Each worker has its own, since regexec takes a lock. */
-struct patterns;
-
-MUST_USE struct usp_error *patterns_new(const struct filter *filter, struct patterns **patterns);
-void patterns_free(struct patterns *patterns);
-unsigned patterns_match(const struct patterns *patterns, const char *name);

@@ -131,7 +131,7 @@ size_t utf8_length(const char *text, uint32_t *code_point)
     return value < smallest[length] || value > 0x10ffff || is_surrogate ? 0 : length;
 }
 
-static bool is_control(uint32_t code_point)
+bool is_control(uint32_t code_point)
 {
     bool breaks_or_reorders = (code_point >= 0x2028 && code_point <= 0x202e) ||
                               (code_point >= 0x2066 && code_point <= 0x2069);

@@ -1,11 +1,10 @@
 #include "cli/input.h"
+#include "cli/summary.h"
 
 static struct usp_error *set_weight(void *field, const char *text)
 {
-    static const char *const names[] = {
-        [WEIGHT_SAMPLES] = "samples", [WEIGHT_PERIOD] = "period", [WEIGHT_WALL] = "wall", NULL};
     int index;
-    TRY(parse_choice(text, names, &index));
+    TRY(parse_choice(text, weight_names, &index));
     *(enum weight *)field = index;
     return NULL;
 }

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "base/io.h"
 #include "base/text.h"
@@ -18,6 +17,7 @@ const struct option_spec input_option_specs[] = {
 static struct usp_error *import_into(struct input *input, const struct import_input *file)
 {
     struct import_options options = {.level = 1, .observer = &terminal_observer};
+    input->has_imported = true;
     struct usp_error *error = import_run(file, &options, recording_sink(input->recording), NULL);
     if (usp_error_code(error) != USP_ERROR_DAMAGED)
         return error;
@@ -52,7 +52,11 @@ struct usp_error *input_add(struct input *input, const char *path)
     uint8_t start[SPOOL_SNIFF_SIZE];
     struct bytes sniffed = {start, 0};
     struct stat status;
-    bool is_folder = !fstat(fd, &status) && S_ISDIR(status.st_mode);
+    if (fstat(fd, &status))
+        return error_system(errno, "cannot read %s", name);
+    if (S_ISREG(status.st_mode))
+        TRY_ALLOC(vector_push(&input->files, status));
+    bool is_folder = S_ISDIR(status.st_mode);
     if (!is_folder)
         TRY(read_full(fd, start, sizeof(start), &sniffed.size, name));
     if (is_folder || (sniffed.size && !is_spool_file(start, sniffed.size)))
@@ -68,6 +72,14 @@ struct usp_error *input_open(struct input *input, const struct input_options *op
     for (size_t i = 0; i < invocation->operand_count; i++)
         TRY(input_add(input, invocation->operands[i]));
     return input->file_count ? NULL : input_add(input, DEFAULT_RECORDING);
+}
+
+bool input_has_file(const struct input *input, const struct stat *file)
+{
+    vector_each(each, &input->files)
+        if (each->st_dev == file->st_dev && each->st_ino == file->st_ino)
+            return true;
+    return false;
 }
 
 struct usp_error *input_select(struct input *input, const struct filter *filter)
@@ -95,6 +107,8 @@ void input_conclude(const struct input *input, struct invocation *invocation)
     const char *name = input->file_count > 1 ? "the input" : input->name;
     if (input->selection && !selection_counts(input->selection).taken)
         explain_emptiness(input, name);
+    else if (input->selection && selection_counts(input->selection).idle)
+        say("samples of idle CPUs were left out; --idle includes them");
     struct damage damage = recording_damage(input->recording);
     if (damage_found(&damage)) {
         CLEANUP(buffer_free) struct buffer text = {0};
@@ -112,5 +126,6 @@ void input_close(struct input *input)
     selection_free(input->selection);
     recording_free(input->recording);
     usp_error_free(input->import_damage);
+    vector_free(&input->files);
     *input = (struct input){0};
 }

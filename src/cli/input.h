@@ -12,6 +12,8 @@
  */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "analysis/filter.h"
 #include "cli/command.h"
 
@@ -39,7 +41,9 @@ struct input {
     struct selection *selection;
     const char *name; /* of the first file, for messages */
     size_t file_count;
+    bool has_imported; /* some file was no recording */
     struct usp_error *import_damage;
+    VECTOR(struct stat) files;
 };
 
 /* Reads the files of -i and the operands, or else unspool.spool, as one. */
@@ -47,6 +51,8 @@ MUST_USE struct usp_error *input_open(struct input *input, const struct input_op
                                       const struct invocation *invocation);
 /* Adds one file to a zeroed or open input: "-", a recording, or whatever `import` reads. */
 MUST_USE struct usp_error *input_add(struct input *input, const char *path);
+/* Whether this is one of the regular files that were read. */
+bool input_has_file(const struct input *input, const struct stat *file);
 /* Sets or replaces `selection`. */
 MUST_USE struct usp_error *input_select(struct input *input, const struct filter *filter);
 /* After the work: says if the filter matched nothing, and what is damaged, which gives status 3. */

@@ -212,6 +212,15 @@ struct chunk_sink *recording_sink(struct recording *recording)
     return &recording->sink;
 }
 
+/* Nothing will read a chunk that was there before, yet every byte is to be under a checksum. */
+static struct usp_error *check_if_repeated(struct recording *recording,
+                                           const struct stored_chunk *stored, size_t known_before)
+{
+    AUTO(chunk) *chunk = NULL;
+    return recording->seen_others.count == known_before ? store_load(recording, stored, &chunk)
+                                                        : NULL;
+}
+
 static struct usp_error *index_file(struct recording *recording, int fd, uint64_t offset,
                                     const char *name, struct damage *damage)
 {
@@ -224,12 +233,15 @@ static struct usp_error *index_file(struct recording *recording, int fd, uint64_
     TRY_ALLOC(parser);
     for (;;) {
         bool found = false;
+        size_t known = recording->seen_others.count;
         struct usp_error *error = chunk_parser_next_place(parser, &stored.place, &found);
         if (error)
             return error_wrap(error, "%s", name);
         if (!found)
             break;
         error = add_chunk(recording, &stored);
+        if (!error && !stored.place.chunk)
+            error = check_if_repeated(recording, &stored, known);
         chunk_release(stored.place.chunk);
         TRY(error);
     }

@@ -1,0 +1,311 @@
+/*
+ * Each worker keeps a running stack of rows and a running sum of weight. A row's total is how much
+ * the sum grew while the row was on the stack, so a sample costs only the frames that changed.
+ */
+#include "analysis/flat_table.h"
+
+#include "analysis/scan.h"
+#include "base/intern.h"
+
+#define CACHE_LINE 64
+
+struct counter {
+    uint64_t total;
+    uint64_t self;
+    uint32_t occurrences; /* on the running stack */
+    uint32_t frame_key;
+};
+
+/* A location's frame keys, outermost first: the only one, or else where they are in `inlined`. */
+struct key_span {
+    uint32_t first, count;
+};
+
+struct worker {
+    struct recording *recording;
+    unsigned keys;
+    struct totals totals;
+    struct intern_table sample_keys, frame_keys;
+    VECTOR(struct key_span) spans; /* by location */
+    VECTOR(uint32_t) inlined;
+    /* Without sample keys, a counter's index is its frame key's id. */
+    VECTOR(struct counter) counters;
+    struct map counter_of_keys;
+
+    struct sample_key sample_key;
+    uint64_t sample_key_id;
+    VECTOR(uint32_t) stack;   /* counters */
+    VECTOR(uint32_t) heights; /* of the stack, below each frame and above the last */
+    char keeps_workers_apart[CACHE_LINE];
+};
+
+static void worker_free(struct worker *worker)
+{
+    intern_free(&worker->sample_keys);
+    intern_free(&worker->frame_keys);
+    vector_free(&worker->spans);
+    vector_free(&worker->inlined);
+    vector_free(&worker->counters);
+    map_free(&worker->counter_of_keys);
+    vector_free(&worker->stack);
+    vector_free(&worker->heights);
+}
+
+static bool is_keyed_by(const struct worker *worker, enum sort_key key)
+{
+    return worker->keys & KEY_BIT(key);
+}
+
+static bool has_sample_keys(const struct worker *worker)
+{
+    return worker->keys & ~FRAME_KEYS;
+}
+
+static struct usp_error *number_frame_key(struct worker *worker, const struct frame_key *key,
+                                          uint32_t *id)
+{
+    TRY_ALLOC((*id = intern(&worker->frame_keys, key, sizeof(*key))) != INTERN_NONE);
+    if (!has_sample_keys(worker) && *id == worker->counters.count)
+        TRY_ALLOC(vector_push(&worker->counters, (struct counter){.frame_key = *id}));
+    return NULL;
+}
+
+static struct usp_error *learn_location(struct worker *worker, const struct location *location)
+{
+    if (location->index >= worker->spans.count)
+        TRY_ALLOC(vector_resize(&worker->spans, (size_t)location->index + 1));
+    bool sees_inlines = is_keyed_by(worker, KEY_FUNCTION) || is_keyed_by(worker, KEY_LINE);
+    struct key_span span = {worker->inlined.count, sees_inlines ? location->position_count : 1};
+    for (uint32_t i = 0; i < span.count; i++) {
+        const struct position *position = &location->positions[i];
+        struct frame_key key = {
+            .binary = location->binary,
+            .function = is_keyed_by(worker, KEY_FUNCTION) ? position->function : NULL,
+            .file = is_keyed_by(worker, KEY_LINE) ? position->file : NULL,
+            .line = is_keyed_by(worker, KEY_LINE) ? position->line : 0,
+            .address = is_keyed_by(worker, KEY_ADDRESS) ? location->address : 0,
+        };
+        uint32_t id;
+        TRY(number_frame_key(worker, &key, &id));
+        if (span.count == 1)
+            span.first = id;
+        else
+            TRY_ALLOC(vector_push(&worker->inlined, id));
+    }
+    worker->spans.items[location->index] = span;
+    return NULL;
+}
+
+/* Turns the id of a frame key into the index of its counter under the current sample key. */
+static struct usp_error *find_counter(struct worker *worker, uint32_t *index)
+{
+    uint64_t keys = worker->sample_key_id << 32 | *index;
+    const struct map_entry *entry = map_find(&worker->counter_of_keys, keys);
+    if (!entry)
+        TRY_ALLOC(map_put(&worker->counter_of_keys, keys, worker->counters.count) &&
+                  vector_push(&worker->counters, (struct counter){.frame_key = *index}));
+    *index = entry ? entry->value : worker->counters.count - 1;
+    return NULL;
+}
+
+static void pop_to(struct worker *worker, size_t height)
+{
+    struct counter *counters = worker->counters.items;
+    uint64_t sum = worker->totals.weight;
+    for (size_t i = height; i < worker->stack.count; i++) {
+        struct counter *counter = &counters[worker->stack.items[i]];
+        counter->total += --counter->occurrences ? 0 : sum;
+    }
+    worker->stack.count = height;
+}
+
+/* Enters the frame keys that were put on the stack from `height` on. */
+static struct usp_error *enter_from(struct worker *worker, size_t height)
+{
+    uint32_t *stack = worker->stack.items;
+    size_t top = worker->stack.count;
+    for (size_t i = height; has_sample_keys(worker) && i < top; i++)
+        TRY(find_counter(worker, &stack[i]));
+    struct counter *counters = worker->counters.items;
+    uint64_t sum = worker->totals.weight;
+    for (size_t i = height; i < top; i++) {
+        struct counter *counter = &counters[stack[i]];
+        counter->total -= counter->occurrences++ ? 0 : sum;
+    }
+    return NULL;
+}
+
+static struct usp_error *push_frames(struct worker *worker, const struct recorded_sample *sample,
+                                     uint32_t from)
+{
+    for (uint32_t i = from; i < sample->depth; i++) {
+        const struct location *location = sample->stack[i];
+        if (UNLIKELY(location->index >= worker->spans.count ||
+                     !worker->spans.items[location->index].count))
+            TRY(learn_location(worker, location));
+        struct key_span span = worker->spans.items[location->index];
+        TRY_ALLOC(vector_reserve(&worker->stack, worker->stack.count + span.count));
+        uint32_t *end = worker->stack.items + worker->stack.count;
+        if (span.count == 1)
+            *end = span.first;
+        else
+            memcpy(end, worker->inlined.items + span.first, span.count * sizeof(*end));
+        worker->heights.items[i + 1] = worker->stack.count += span.count;
+    }
+    return NULL;
+}
+
+static struct usp_error *push_no_frame(struct worker *worker)
+{
+    struct frame_key key = {0};
+    if (worker->keys & FRAME_KEYS)
+        key.binary = recording_binary(worker->recording, 0);
+    uint32_t id;
+    TRY(number_frame_key(worker, &key, &id));
+    TRY_ALLOC(vector_push(&worker->stack, id));
+    return NULL;
+}
+
+static struct sample_key sample_key_of(const struct worker *worker,
+                                       const struct recorded_sample *sample)
+{
+    const struct thread_info *thread = &sample->thread->info;
+    bool by_process = is_keyed_by(worker, KEY_PROCESS), by_thread = is_keyed_by(worker, KEY_THREAD);
+    return (struct sample_key){
+        .host = is_keyed_by(worker, KEY_HOST) ? sample->thread->source->host : NULL,
+        .event = is_keyed_by(worker, KEY_EVENT) ? sample->event : NULL,
+        .process_name = by_process ? thread->process_name : NULL,
+        .comm = by_thread || is_keyed_by(worker, KEY_COMM) ? thread->comm : NULL,
+        .pid = by_process ? thread->pid : 0,
+        .tid = by_thread ? thread->tid : 0,
+        .cpu = is_keyed_by(worker, KEY_CPU) ? sample->cpu : 0,
+        .wait = is_keyed_by(worker, KEY_STATE) ? sample->wait : WAIT_NONE,
+    };
+}
+
+/* No frame is shared across a change of key. */
+static struct usp_error *follow_sample_key(struct worker *worker,
+                                           const struct recorded_sample *sample)
+{
+    struct sample_key key = sample_key_of(worker, sample);
+    if (worker->sample_keys.keys.count && !memcmp(&key, &worker->sample_key, sizeof(key)))
+        return NULL;
+    worker->sample_key = key;
+    worker->sample_key_id = intern(&worker->sample_keys, &key, sizeof(key));
+    TRY_ALLOC(worker->sample_key_id != INTERN_NONE);
+    worker->heights.count = 0;
+    return NULL;
+}
+
+static struct usp_error *add_sample(void *context, const struct recorded_sample *sample)
+{
+    struct worker *worker = context;
+    if (has_sample_keys(worker))
+        TRY(follow_sample_key(worker, sample));
+    uint32_t depth = worker->keys & FRAME_KEYS ? sample->depth : 0;
+    uint32_t shared = depth && worker->heights.count ? sample->shared_depth : 0;
+    TRY_ALLOC(vector_reserve(&worker->heights, depth + 1));
+    worker->heights.items[0] = 0;
+    worker->heights.count = depth + 1;
+    size_t height = worker->heights.items[shared];
+    pop_to(worker, height);
+    TRY(depth ? push_frames(worker, sample, shared) : push_no_frame(worker));
+    TRY(enter_from(worker, height));
+    worker->counters.items[*vector_last(&worker->stack)].self += sample->weight;
+    totals_add_sample(&worker->totals, sample);
+    return NULL;
+}
+
+static struct usp_error *add_row(struct flat_table *table, struct intern_table *row_keys,
+                                 const struct worker *worker, const void *sample_key, size_t index)
+{
+    const struct counter *counter = &worker->counters.items[index];
+    struct flat_row row = {0};
+    memcpy(&row.sample, sample_key, sizeof(row.sample));
+    memcpy(&row.frame, worker->frame_keys.keys.items[counter->frame_key].data, sizeof(row.frame));
+    uint32_t id = intern(row_keys, &row, offsetof(struct flat_row, self));
+    TRY_ALLOC(id != INTERN_NONE && (id < table->rows.count || vector_push(&table->rows, row)));
+    table->rows.items[id].self += counter->self;
+    table->rows.items[id].total += counter->total;
+    return NULL;
+}
+
+static struct usp_error *collect(struct flat_table *table, struct intern_table *row_keys,
+                                 struct worker *worker)
+{
+    pop_to(worker, 0);
+    totals_add(&table->totals, &worker->totals);
+    map_each(entry, &worker->counter_of_keys)
+        TRY(add_row(table, row_keys, worker, worker->sample_keys.keys.items[entry->key >> 32].data,
+                    entry->value));
+    for (size_t i = 0; !has_sample_keys(worker) && i < worker->counters.count; i++)
+        TRY(add_row(table, row_keys, worker, &(struct sample_key){0}, i));
+    return NULL;
+}
+
+static int compare_texts(const char *a, const char *b)
+{
+    return a == b ? 0 : strcmp(a ? a : "", b ? b : "");
+}
+
+static int compare_sample_keys(const struct sample_key *a, const struct sample_key *b)
+{
+    return compare_texts(a->host, b->host)
+               ?: COMPARE(a->event ? a->event->index : 0, b->event ? b->event->index : 0)
+               ?: COMPARE(a->pid, b->pid)
+               ?: COMPARE(a->tid, b->tid)
+               ?: compare_texts(a->process_name, b->process_name)
+               ?: compare_texts(a->comm, b->comm)
+               ?: COMPARE(a->cpu, b->cpu) ?: COMPARE(a->wait, b->wait);
+}
+
+static int compare_frame_keys(const struct frame_key *a, const struct frame_key *b)
+{
+    static const struct function nothing;
+    const struct function *one = a->function ?: &nothing, *other = b->function ?: &nothing;
+    return compare_texts(one->name, other->name)
+               ?: compare_texts(one->module, other->module)
+               ?: COMPARE(a->binary ? a->binary->index : 0, b->binary ? b->binary->index : 0)
+               ?: compare_texts(a->file, b->file)
+               ?: COMPARE(a->line, b->line) ?: COMPARE(a->address, b->address);
+}
+
+static int compare_by_self(const void *left, const void *right)
+{
+    const struct flat_row *a = left, *b = right;
+    return COMPARE(b->self, a->self)
+               ?: COMPARE(b->total, a->total)
+               ?: compare_sample_keys(&a->sample, &b->sample)
+               ?: compare_frame_keys(&a->frame, &b->frame);
+}
+
+static int compare_by_total(const void *left, const void *right)
+{
+    const struct flat_row *a = left, *b = right;
+    return COMPARE(b->total, a->total) ?: compare_by_self(a, b);
+}
+
+struct usp_error *flat_table_build(struct flat_table *table, struct selection *selection,
+                                   unsigned keys, bool orders_by_total)
+{
+    unsigned count = scan_worker_count(selection);
+    AUTO_FREE struct worker *workers = calloc(count, sizeof(*workers));
+    TRY_ALLOC(workers);
+    for (unsigned i = 0; i < count; i++)
+        workers[i] = (struct worker){selection_recording(selection), keys};
+    struct usp_error *error =
+        scan_in_parallel(selection, add_sample, workers, sizeof(*workers), count);
+    CLEANUP(intern_free) struct intern_table row_keys = {0};
+    for (unsigned i = 0; i < count; i++) {
+        if (!error)
+            error = collect(table, &row_keys, &workers[i]);
+        worker_free(&workers[i]);
+    }
+    vector_sort(&table->rows, orders_by_total ? compare_by_total : compare_by_self);
+    return error;
+}
+
+void flat_table_free(struct flat_table *table)
+{
+    vector_free(&table->rows);
+}

@@ -1,0 +1,174 @@
+#include "cli/report.h"
+
+#include "analysis/pivot.h"
+#include "cli/input.h"
+#include "cli/messages.h"
+#include "cli/summary.h"
+
+#define TREE_LEAST_PERCENT 0.5
+
+struct report_arguments {
+    struct input_options input;
+    struct filter filter;
+    struct screen_options screen;
+    struct sort_keys sort;
+    bool orders_by_total, wants_json, is_top_down, is_bottom_up, is_ignored;
+    const char *callers_of, *callees_of;
+    struct percent_option least;
+    uint64_t most_rows;
+};
+
+struct report {
+    struct totals totals;
+    struct flat_table table;
+    struct name_tree tree;
+};
+
+static void report_free(struct report *report)
+{
+    flat_table_free(&report->table);
+    name_tree_free(&report->tree);
+}
+
+static unsigned trees_wanted(const struct report_arguments *arguments)
+{
+    return arguments->is_top_down + arguments->is_bottom_up + !!arguments->callers_of +
+           !!arguments->callees_of;
+}
+
+static struct usp_error *settle_arguments(struct report_arguments *arguments)
+{
+    /* Beside a pattern, these two only say again what it implies. */
+    arguments->is_top_down &= !arguments->callers_of && !arguments->callees_of;
+    arguments->is_bottom_up &= !arguments->callers_of;
+    if (trees_wanted(arguments) + (arguments->sort.count != 0) > 1)
+        return error_new(USP_ERROR_USAGE,
+                         "choose one of --sort, --tree, --bottom-up, --callers and --callees; "
+                         "filters such as --comm narrow a tree");
+    if (!arguments->sort.count)
+        arguments->sort = (struct sort_keys){1, {KEY_FUNCTION}};
+    if (!arguments->least.is_given && trees_wanted(arguments) && !arguments->wants_json)
+        arguments->least.value = TREE_LEAST_PERCENT;
+    arguments->filter.wants_one_scale = !(sort_key_bits(&arguments->sort) & KEY_BIT(KEY_EVENT));
+    return NULL;
+}
+
+static struct usp_error *build_tree(const struct report_arguments *arguments,
+                                    struct selection *selection, struct report *report)
+{
+    CLEANUP(name_tree_free) struct name_tree whole = {0};
+    TRY(name_tree_build(arguments->is_top_down ? &report->tree : &whole, selection, 0, NULL,
+                        &report->totals));
+    if (arguments->callees_of)
+        TRY(name_tree_pivot(&report->tree, &whole, PIVOT_CALLEES, arguments->callees_of,
+                            "callees"));
+    else if (!arguments->is_top_down)
+        TRY(name_tree_pivot(&report->tree, &whole, PIVOT_CALLERS, arguments->callers_of,
+                            "callers"));
+    return name_tree_finish(&report->tree, ORDER_BY_TOTAL);
+}
+
+static struct usp_error *put_report(const struct report_arguments *arguments,
+                                    const struct selection *selection, const struct report *report,
+                                    struct screen *screen)
+{
+    struct json json = {&screen->out.buffer};
+    struct report_view view = {
+        .screen = screen,
+        .json = arguments->wants_json ? &json : NULL,
+        .weight = selection_weight(selection),
+        .whole = report->totals.weight,
+        .least_percent = arguments->least.value,
+        .most_rows = arguments->most_rows ?: UINT64_MAX,
+    };
+    /* The callers of a small function are still worth seeing. */
+    if (report->tree.nodes.count && !arguments->least.is_given)
+        view.least_percent *= percent_of(report->tree.nodes.items[0].total, view.whole) / 100;
+    if (view.json) {
+        json_open(&json, NULL, '{');
+        summary_put_json(&json, selection, &report->totals);
+    } else {
+        summary_put_text(screen, "", selection, &report->totals);
+    }
+    TRY(trees_wanted(arguments) ? report_put_tree(&view, &report->tree)
+                                : report_put_table(&view, &report->table, &arguments->sort,
+                                                   arguments->orders_by_total));
+    if (view.json) {
+        json_close(&json, '}');
+        json_end_line(&json);
+    }
+    return NULL;
+}
+
+static struct usp_error *run_report(struct invocation *invocation)
+{
+    struct report_arguments *arguments = invocation->arguments;
+    TRY(settle_arguments(arguments));
+    CLEANUP(input_close) struct input input = {0};
+    TRY(input_open(&input, &arguments->input, invocation));
+    TRY(input_select(&input, &arguments->filter));
+    CLEANUP(report_free) struct report report = {0};
+    if (trees_wanted(arguments)) {
+        TRY(build_tree(arguments, input.selection, &report));
+    } else {
+        TRY(flat_table_build(&report.table, input.selection, sort_key_bits(&arguments->sort),
+                             arguments->orders_by_total));
+        report.totals = report.table.totals;
+    }
+    struct screen screen;
+    screen_open(&screen, &arguments->screen);
+    TRY(screen_close(&screen, put_report(arguments, input.selection, &report, &screen)));
+    const char *pattern = arguments->callers_of ?: arguments->callees_of;
+    if (pattern && report.totals.samples && report.tree.nodes.count == 1)
+        say("no function matches '%s'; unspool report lists them", pattern);
+    input_conclude(&input, invocation);
+    return NULL;
+}
+
+#define FIELD(name) offsetof(struct report_arguments, name)
+
+static const struct option_spec options[] = {
+    {'s', "sort", "KEY,..",
+     "a row for each function (the default), line, address, binary, process, thread, comm, cpu, "
+     "host, event or state",
+     set_sort_keys, FIELD(sort)},
+    {0, "total", NULL, "order rows by total, which includes callees, and not by self", set_flag,
+     FIELD(orders_by_total)},
+    {0, "children", NULL, NULL, set_flag, FIELD(orders_by_total)},
+    {0, "no-children", NULL, NULL, set_flag, FIELD(is_ignored)},
+    {'n', "show-nr-samples", NULL, NULL, set_flag, FIELD(is_ignored)},
+    {'g', "tree", NULL, "the call tree, from where stacks start", set_flag, FIELD(is_top_down)},
+    {0, "bottom-up", NULL, "the callers of every function that ran", set_flag, FIELD(is_bottom_up)},
+    {0, "callers", "REGEX", "the tree of callers of functions that match", set_text,
+     FIELD(callers_of)},
+    {0, "callees", "REGEX", "the tree of what they call", set_text, FIELD(callees_of)},
+    {0, "percent-limit", "PERCENT", "hide what is smaller (default: 0, or 0.5% of a tree)",
+     set_percent, FIELD(least)},
+    {0, "limit", "N", "show at most N rows", set_count, FIELD(most_rows)},
+    {0, "json", NULL, "print one JSON object", set_flag, FIELD(wants_json)},
+    {0},
+};
+
+DEFINE_COMMAND(report) = {
+    .name = "report",
+    .rank = 20,
+    .summary = "show where the time went, as a table or a tree",
+    .usage = "[OPTION].. [FILE].. [FILTER]..",
+    .description = "Self counts the samples taken in a function itself. Total counts those with "
+                   "the function anywhere in their stack, once each. Several files read as one.",
+    .examples = "unspool report\n"
+                "unspool report --tree --comm postgres --time 10,20\n"
+                "unspool report --callers '^malloc$'\n"
+                "unspool report --sort thread,state --weight wall\n"
+                "unspool report --sort function,line --limit 20 --json\n",
+    .groups =
+        (const struct option_group[]){
+            {"Options", options, 0},
+            INPUT_OPTIONS(struct report_arguments, input),
+            FILTER_OPTIONS(struct report_arguments, filter),
+            SCREEN_OPTIONS(struct report_arguments, screen),
+            {0},
+        },
+    .arguments_size = sizeof(struct report_arguments),
+    .run = run_report,
+};
