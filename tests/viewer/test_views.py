@@ -113,6 +113,23 @@ def test_the_heatmap_shows_when_a_search_matches(page, shop_html):
     assert page.hover(page.heat_point(8.51, 12)).endswith("\n5 matching samples")
 
 
+def test_the_heatmap_shows_when_the_zoomed_frame_ran(shop_page):
+    page = shop_page
+
+    def counts():
+        tooltips = (page.hover(page.heat_point(time, 12)) for time in (1.51, 8.51))
+        return [tooltip.split("\n")[-1] for tooltip in tooltips]
+
+    page.drag(page.flame_point(3, 0.1))
+    assert counts() == ["5 matching samples", "0 matching samples"]
+    page.press("/", "render", Keys.ENTER)
+    assert counts() == ["0 matching samples", "0 matching samples"]
+    page.press(Keys.ESCAPE, Keys.ESCAPE, "2")
+    page.drag(page.flame_point(1, 0.36))
+    assert page.text("#zoomed").endswith("in ksys_read")
+    assert counts() == ["1 matching sample", "1 matching sample"]
+
+
 def test_the_table_counts_recursion_once_and_sorts(shop_page, stacks):
     page = shop_page
     page.press("3")

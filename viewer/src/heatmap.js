@@ -21,7 +21,7 @@ import { hideTooltip, showTooltip } from "./tooltip.js";
 /** @import { Palette } from "./palette.js" */
 /** @import { Recording, Series } from "./profile.js" */
 /** @import { Scene } from "./scene.js" */
-/** @import { Matches } from "./search.js" */
+/** @import { Spotlight } from "./spotlight.js" */
 /** @import { Range, Store } from "./state.js" */
 
 const STRIP_HEIGHT = 18;
@@ -29,21 +29,21 @@ const AXIS_HEIGHT = 19;
 const NOTES_SHOWN = 6;
 
 /**
- * While there is a search, only the samples that match it count.
+ * While there is a spotlight, only its samples count.
  * @param {Recording} recording
  * @param {Series[]} series
  * @param {Range | null} zoomed
  * @param {number} width
  * @param {string} column
- * @param {Matches | null} matches
+ * @param {Spotlight | null} spotlight
  * @param {Palette} palette
  */
-function computeHeat(recording, series, zoomed, width, column, matches, palette) {
+function computeHeat(recording, series, zoomed, width, column, spotlight, palette) {
   const { interval, end } = recording;
   const grid = makeGrid(shownRange(recording, zoomed), width, interval, Number(column));
-  const counts = countInBins(series, grid, interval, matches?.sites);
+  const counts = countInBins(series, grid, interval, spotlight?.sites);
   const hottest = hottestCount(counts);
-  const stops = matches ? palette.matchHeat : palette.heat;
+  const stops = spotlight ? palette.matchHeat : palette.heat;
   const image = cellImage(grid, counts, hottest, stops, palette.empty, end);
   const until = grid.from + grid.count * grid.length;
   const notes = recording.notes.filter(({ time }) => time >= grid.from && time < until);
@@ -93,12 +93,12 @@ export class Heatmap {
   }
 
   get heat() {
-    const { state, side, baseSide, matches, palette } = this.#scene;
+    const { state, side, baseSide, spotlight, palette } = this.#scene;
     const { series } = (this.#isBase && baseSide) || side;
     const zoomed = this.#isBase ? state.baseWindow : state.window;
-    const { plotWidth } = this;
+    const width = this.plotWidth;
     const { column } = state;
-    return this.#computeHeat(this.#recording, series, zoomed, plotWidth, column, matches, palette);
+    return this.#computeHeat(this.#recording, series, zoomed, width, column, spotlight, palette);
   }
 
   /** @returns {Plot} */
@@ -121,7 +121,8 @@ export class Heatmap {
     drawRanges(context, palette, plot, image, this.#isBase ? null : state.range, baseline);
     drawAxes(context, palette, plot);
     if (profile.base) {
-      const label = this.#isBase ? `Baseline: ${this.#recording.name}` : this.#recording.name;
+      const { name } = this.#recording;
+      const label = this.#isBase ? `Baseline${notes.length ? "" : `: ${name}`}` : name;
       const room = notes.length ? plot.left - 16 : plot.width;
       context.fillStyle = css(this.#isBase ? palette.accent : palette.text);
       context.fillText(fitText(context, label, room), notes.length ? 10 : plot.left, plot.top / 2);
@@ -174,7 +175,7 @@ export class Heatmap {
     if (near.length > NOTES_SHOWN) lines.push(`and ${near.length - NOTES_SHOWN} more`);
     if (!isInStrip) {
       const count = counts[Math.round((slot.from - grid.from) / grid.length)];
-      lines.unshift(counted(count, this.#scene.matches ? "matching sample" : "sample"));
+      lines.unshift(counted(count, this.#scene.spotlight ? "matching sample" : "sample"));
     }
     if (!lines.length || !this.#isInside(event)) {
       hideTooltip();

@@ -19,12 +19,14 @@ import { fitText } from "./surface.js";
  */
 
 /**
- * The count that gets the strongest colour. A few outliers must not flatten the rest.
+ * The count that gets the strongest colour. A few outliers must not flatten the rest, and steady
+ * work must not look like a peak.
  * @param {Float64Array} counts
  */
 export function hottestCount(counts) {
   const sorted = counts.filter((count) => count > 0).sort();
-  return sorted.length ? sorted[Math.floor(sorted.length * 0.995)] : 0;
+  const quantile = (/** @type {number} */ part) => sorted[Math.floor(sorted.length * part)] ?? 0;
+  return Math.ceil(Math.max(quantile(0.995), 1.6 * quantile(0.5)));
 }
 
 /**

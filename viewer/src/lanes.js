@@ -17,7 +17,7 @@ import { functionOf } from "./tree.js";
 /** @import { Grid } from "./heat_grid.js" */
 /** @import { Profile, Series, Thread } from "./profile.js" */
 /** @import { Scene } from "./scene.js" */
-/** @import { Matches } from "./search.js" */
+/** @import { Spotlight } from "./spotlight.js" */
 /** @import { Range, Store } from "./state.js" */
 
 /** @typedef {{thread: Thread, series: Series[], samples: number, latest: number}} Lane */
@@ -60,18 +60,18 @@ const siteKinds = memo((/** @type {Profile} */ { tree, functions }) => {
 });
 
 /**
- * Running is in parts of a full bar, by kind of code or else by whether it matches the search;
+ * Running is in parts of a full bar, by kind of code or else by whether it is in the spotlight;
  * waiting is in parts of the bin.
  * @param {Profile} profile
  * @param {Lane} lane
  * @param {Bins} bins
- * @param {Matches | null} matches
+ * @param {Spotlight | null} spotlight
  */
-function measureLane(profile, { series }, bins, matches) {
+function measureLane(profile, { series }, bins, spotlight) {
   const { interval } = profile.recording;
   const samples = series.filter(({ isSpans }) => !isSpans);
-  const classes = matches?.sites ?? siteKinds(profile);
-  const running = (matches ? [1, 0] : [0, 1, 2]).map((wanted) =>
+  const classes = spotlight?.sites ?? siteKinds(profile);
+  const running = (spotlight ? [1, 0] : [0, 1, 2]).map((wanted) =>
     countInBins(samples, bins, interval, classes, wanted),
   );
   const totals = running.reduce((sums, layer) => sums.map((sum, bin) => sum + layer[bin]));
@@ -91,9 +91,9 @@ function measureLane(profile, { series }, bins, matches) {
  * @param {Profile} profile
  * @param {Grid} grid the heatmap's, so that the two line up
  * @param {number} width
- * @param {Matches | null} matches
+ * @param {Spotlight | null} spotlight
  */
-function laneMeter(profile, grid, width, matches) {
+function laneMeter(profile, grid, width, spotlight) {
   const shown = grid.count * grid.length;
   const shortest = Math.max((2 * shown) / width, profile.recording.interval, TIME_STEP);
   const length = roundUpNicely(shortest);
@@ -101,7 +101,7 @@ function laneMeter(profile, grid, width, matches) {
   /** @type {WeakMap<Lane, ReturnType<typeof measureLane>>} */
   const measured = new WeakMap();
   const measure = (/** @type {Lane} */ lane) =>
-    remembered(measured, lane, () => measureLane(profile, lane, bins, matches));
+    remembered(measured, lane, () => measureLane(profile, lane, bins, spotlight));
   return { bins, shown, measure };
 }
 
@@ -148,8 +148,8 @@ export class Lanes {
   }
 
   get #meter() {
-    const { profile, matches } = this.#scene;
-    return this.#makeMeter(profile, this.#grid, this.#plot.width, matches);
+    const { profile, spotlight } = this.#scene;
+    return this.#makeMeter(profile, this.#grid, this.#plot.width, spotlight);
   }
 
   /**
@@ -200,7 +200,7 @@ export class Lanes {
    * @param {number} y
    */
   #paintBars(context, lane, y) {
-    const { palette, matches } = this.#scene;
+    const { palette, spotlight } = this.#scene;
     const { bins, measure } = this.#meter;
     const { running, waiting } = measure(lane);
     const bottom = y + LANE_HEIGHT - 1;
@@ -222,7 +222,7 @@ export class Lanes {
         context.fillRect(edge(bin), bottom - stacked[bin], edge(bin + 1) - edge(bin), height);
       });
     };
-    const colours = matches
+    const colours = spotlight
       ? [palette.match, palette.frames.root[0]]
       : KINDS.map((kind) => along(palette.frames[kind], 0.5));
     running.forEach((parts, i) => stack(parts, css(colours[i]), BAR_HEIGHT));

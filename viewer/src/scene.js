@@ -3,6 +3,7 @@ import { memo } from "./memo.js";
 import { DARK, LIGHT } from "./palette.js";
 import { findMatches } from "./search.js";
 import { findEvent, isChosen, isWeighed, scaleOf, weightsOf } from "./selection.js";
+import { findSpotlight } from "./spotlight.js";
 import { VIEWS } from "./state.js";
 import { tallier } from "./tally.js";
 
@@ -10,6 +11,7 @@ import { tallier } from "./tally.js";
 /** @import { Profile, ProfileEvent, Recording, Series, Thread } from "./profile.js" */
 /** @import { Matches } from "./search.js" */
 /** @import { Scale, Weight } from "./selection.js" */
+/** @import { Spotlight } from "./spotlight.js" */
 /** @import { State } from "./state.js" */
 /** @import { Tally } from "./tally.js" */
 
@@ -40,6 +42,7 @@ import { tallier } from "./tally.js";
  * @property {Comparison | null} comparison
  * @property {Tally | null} waiting the part of the wall time that was spent off the CPU
  * @property {Matches | null} matches
+ * @property {Spotlight | null} spotlight
  */
 
 export const PREFERS_DARK = matchMedia("(prefers-color-scheme: dark)");
@@ -132,6 +135,7 @@ export function sceneMaker(profile) {
   const spansOf = memo((/** @type {Side} */ side) => side.series.filter((each) => each.isSpans));
   const comparisonOf = memo(compare);
   const matchesOf = memo(findMatches);
+  const spotlightOf = memo(findSpotlight);
 
   return (state) => {
     const measure = measureOf(profile, state.event, state.weight);
@@ -151,10 +155,12 @@ export function sceneMaker(profile) {
       waiting = secondTallyOf(spansOf(side), weight, state.range);
     }
     const isDark = state.theme ? state.theme === "dark" : PREFERS_DARK.matches;
+    const view = VIEWS.find((each) => each === state.view) ?? "flame";
+    const matches = matchesOf(profile, state.search);
     return {
       profile,
       state,
-      view: VIEWS.find((view) => view === state.view) ?? "flame",
+      view,
       palette: isDark ? DARK : LIGHT,
       ...measure,
       includesIdle,
@@ -163,7 +169,8 @@ export function sceneMaker(profile) {
       tally,
       comparison,
       waiting,
-      matches: matchesOf(profile, state.search),
+      matches,
+      spotlight: spotlightOf(profile.tree, matches, state.zoom, view === "inverted"),
     };
   };
 }

@@ -73,7 +73,7 @@ export class Timeline {
   /** @param {Scene} scene */
   draw(scene) {
     this.#scene = scene;
-    const { state, profile, matches } = scene;
+    const { state, profile } = scene;
     byId("range").replaceChildren(...describeRanges(scene));
     byId("zoom-time").hidden = !state.range && !(profile.base && state.baseline);
     byId("whole-time").hidden = !state.window && !state.baseWindow;
@@ -85,14 +85,21 @@ export class Timeline {
 
     this.#baseHeatmap?.draw(scene);
     this.#heatmap.draw(scene);
-    const { grid, hottest, stops } = this.#heatmap.heat;
+    const { grid } = this.#heatmap.heat;
     this.#lanes.draw(scene, grid);
-    const most = counted(hottest, matches ? "matching sample" : "sample");
-    const cell = formatDuration(grid.length);
-    byId("heat-legend").replaceChildren(rampLegend("0", stops, `${most} in ${cell}`));
+    byId("heat-legend").replaceChildren(this.#legend());
     const shown = shownRange(profile.recording, state.window);
     const lengths = columnChoices(shown, this.#heatmap.plotWidth);
     const options = lengths.map((length) => [String(length), formatDuration(length)]);
     setOptions(this.#column, options, String(grid.column));
+  }
+
+  /** Two heatmaps have a scale each, so then it gives no number. */
+  #legend() {
+    const { spotlight } = this.#scene;
+    const { grid, hottest, stops } = this.#heatmap.heat;
+    const most = `${counted(hottest, "sample")} in ${formatDuration(grid.length)}`;
+    const least = spotlight ? `${spotlight.reason}: 0` : "0";
+    return rampLegend(least, stops, this.#baseHeatmap ? "more samples" : most);
   }
 }
