@@ -1,14 +1,11 @@
-#include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "base/io.h"
 #include "base/text.h"
-#include "cli/input.h"
 #include "cli/messages.h"
-#include "stream/place.h"
+#include "cli/output_file.h"
 #include "view/page.h"
 
 /* An opener that fails does so at once; one that is the browser itself does not end at all. */
@@ -29,47 +26,28 @@ static const struct option_spec view_option_specs[] = {
     {0},
 };
 
-static const char *last_part(const char *path)
+/* Folders stay out of a page that will be passed around. A perf.data may be a folder itself. */
+static char *copy_file_name(const char *path)
 {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
+    size_t end = strlen(path);
+    while (end > 1 && path[end - 1] == '/')
+        end--;
+    const char *slash = memrchr(path, '/', end);
+    const char *start = slash ? slash + 1 : path;
+    return strndup(start, path + end - start);
 }
 
-static bool is_same_file(const char *one, const char *other)
+static struct usp_error *save_page(const char *path, const struct buffer *html,
+                                   const struct input *input, const struct input *base)
 {
-    struct stat a, b;
-    return one && other && !stat(one, &a) && !stat(other, &b) && S_ISREG(a.st_mode) &&
-           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
-
-static struct usp_error *refuse_input_as_output(const struct invocation *invocation)
-{
-    const struct view_arguments *arguments = invocation->arguments;
-    bool is_input = is_same_file(arguments->output, arguments->base);
-    for (size_t i = 0; i < invocation->operand_count; i++)
-        is_input |= is_same_file(arguments->output, invocation->operands[i]);
-    vector_each(path, &arguments->input.paths)
-        is_input |= is_same_file(arguments->output, *path);
-    if (is_input)
-        return error_new(USP_ERROR_USAGE, "%s is an input; give -o another name, such as page.html",
-                         arguments->output);
-    return NULL;
-}
-
-static struct usp_error *save_page(const char *path, const struct buffer *html)
-{
-    if (!strcmp(path, "-"))
-        return write_all(STDOUT_FILENO, html->data, html->size, "standard output");
-    CLEANUP(place_close) struct place place = NO_PLACE;
-    AUTO_CLOSE int fd = -1;
-    TRY(place_open(path, &place));
-    TRY(place_open_special(&place, true, &fd));
-    if (fd < 0)
-        TRY(place_replace(&place, &fd));
-    TRY(write_all(fd, html->data, html->size, path));
-    if (close(take_fd(&fd)))
-        return error_system(errno, "cannot write %s", path);
-    say("wrote %s (%s)", path, format_size(html->size).text);
+    struct stat status;
+    if (!stat(path, &status) && input_has_file(base, &status))
+        return error_new(USP_ERROR_USAGE, "%s is the baseline; give -o another name", path);
+    struct output_file file;
+    TRY(output_file_open(&file, path, input));
+    TRY(output_file_close(&file, file.out.write(file.out.context, html->data, html->size)));
+    if (!is_standard_output(path))
+        say("wrote %s (%s)", path, format_size(file.size).text);
     return NULL;
 }
 
@@ -133,7 +111,6 @@ static struct usp_error *run_view(struct invocation *invocation)
     struct filter filter = page_filter(&arguments->filter);
     CLEANUP(input_close) struct input input = {0};
     CLEANUP(input_close) struct input base = {0};
-    TRY(refuse_input_as_output(invocation));
     TRY(input_open(&input, &arguments->input, invocation));
     TRY(input_select(&input, &filter));
     if (arguments->base) {
@@ -141,19 +118,21 @@ static struct usp_error *run_view(struct invocation *invocation)
         TRY(input_select(&base, &filter));
     }
 
-    /* Folders stay out of a page that will be passed around. */
+    AUTO_FREE char *name = copy_file_name(input.name);
+    AUTO_FREE char *base_name = copy_file_name(base.name ?: "");
+    TRY_ALLOC(name && base_name);
     struct page_content content = {
-        .recording = {last_part(input.name), input.selection},
-        .base = {base.name ? last_part(base.name) : NULL, base.selection},
+        .recording = {name, input.selection},
+        .base = {base_name, base.selection},
         .first_weight = arguments->filter.weight,
         .starts_with_idle = arguments->filter.includes_idle,
     };
     CLEANUP(buffer_free) struct buffer html = {0};
     CLEANUP(buffer_free) struct buffer usual_path = {0};
     TRY(page_build(&content, &html));
-    buffer_printf(&usual_path, "%s.html", content.recording.name);
+    buffer_printf(&usual_path, "%s.html", name);
     TRY(buffer_check(&usual_path));
-    TRY(save_page(arguments->output ?: buffer_text(&usual_path), &html));
+    TRY(save_page(arguments->output ?: buffer_text(&usual_path), &html, &input, &base));
 
     input_conclude(&input, invocation);
     if (arguments->base)

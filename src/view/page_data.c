@@ -7,10 +7,10 @@
 static const struct {
     const char *label, *property;
 } facts[] = {
-    {"Command", PROPERTY_COMMAND},   {"Host", PROPERTY_HOST},
-    {"Kernel", PROPERTY_KERNEL},     {"Architecture", PROPERTY_ARCH},
-    {"CPUs", PROPERTY_CPUS},         {"Unwinder", PROPERTY_UNWINDER},
-    {"Symbols", PROPERTY_SYMBOLS},   {"Written by", PROPERTY_WRITER},
+    {"Command", PROPERTY_COMMAND}, {"Host", PROPERTY_HOST},
+    {"Kernel", PROPERTY_KERNEL},   {"Architecture", PROPERTY_ARCH},
+    {"CPUs", PROPERTY_CPUS},       {"Unwinder", PROPERTY_UNWINDER},
+    {"Symbols", PROPERTY_SYMBOLS}, {"Written by", PROPERTY_WRITER},
 };
 
 static void put_start_date(const struct recording *recording, struct buffer *out)
@@ -47,7 +47,8 @@ static void put_damage(struct recording *recording, struct buffer *out)
     out->failed |= text.failed;
 }
 
-/* Steps from the recording's start; a time outside the selected range is taken as its nearer end. */
+/* Steps from the recording's start; a time outside the selected range is taken as its nearer end.
+ */
 static uint64_t step_of(const struct selection *selection, uint64_t time)
 {
     uint64_t origin = recording_time_range(selection_recording(selection)).first;

@@ -125,12 +125,14 @@ class Page:
         return left + fraction * width, top + (depth + 0.5) * ROW_HEIGHT - scrolled
 
     def colour_at(self, host, point):
+        """Read from a copy, since Chromium warns of repeated reads from one canvas."""
         left, top, _, _ = self.bounds(host)
-        return self.evaluate(
-            f"[...document.querySelector('#{host} canvas').getContext('2d')"
-            ".getImageData(arguments[0], arguments[1], 1, 1).data].slice(0, 3)",
-            int(point[0] - left),
-            int(point[1] - top),
+        return self.driver.execute_script(
+            "const copy = new OffscreenCanvas(1, 1).getContext('2d');"
+            f"copy.drawImage(document.querySelector('#{host} canvas'), ...arguments);"
+            "return [...copy.getImageData(0, 0, 1, 1).data].slice(0, 3)",
+            -int(point[0] - left),
+            -int(point[1] - top),
         )
 
     def save(self, extension):

@@ -11,7 +11,8 @@ LOSS, THROTTLE, UNTHROTTLE, MARK, CHANGE = range(5)
 RUNNING, SLEEPING, IO, PREEMPTED = range(4)
 COMPLETE, MAX_DEPTH = 0, 3
 
-START = 5_000_000_123  # added to every time; deliberately no round number
+# Added to every time. It is no round number, and too large for --time to take seconds as timestamps.
+START = 5_000_000_000_123
 
 
 @dataclasses.dataclass(frozen=True)
