@@ -1,23 +1,14 @@
 /* perf_event_open has a handful of errno values for dozens of causes; this tells them apart. */
 #include <errno.h>
 #include <inttypes.h>
-#include <linux/capability.h>
 #include <linux/hw_breakpoint.h>
-#include <sys/syscall.h>
 
+#include "base/capability.h"
 #include "base/io.h"
 #include "base/text.h"
 #include "events/event_spec.h"
 #include "events/kernel_functions.h"
 #include "events/trial.h"
-
-static bool has_capability(unsigned capability)
-{
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    return syscall(SYS_capget, &header, sets) == 0 &&
-           (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
-}
 
 static struct usp_error *explain_refusal(const struct event_spec *spec,
                                          const struct perf_event_attr *attr, int pid)

@@ -1,0 +1,104 @@
+/* Who a task is, and whether it is being recorded. */
+#pragma once
+
+#include "capture/bpf/maps.h"
+
+/* An older perf event of a thread counts again if the newer one has been silent this long. */
+#define RIVAL_PATIENCE_NS 2000000000ULL
+
+INLINE struct upid *upid_at(struct pid *pid, uint32_t level)
+{
+    return (void *)pid + bpf_core_field_offset(pid->numbers) +
+           level * bpf_core_type_size(struct upid);
+}
+
+/* The thread's id in the recorder's PID namespace; 0 if it has none there. */
+SEPARATE int thread_id(uint64_t task_address)
+{
+    struct task_struct *task = (void *)task_address;
+    uint32_t level = settings.pid_level;
+    if (!level)
+        return BPF_CORE_READ(task, pid);
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    struct upid *upid = upid_at(pid, level);
+    if (BPF_CORE_READ(pid, level) < level ||
+        (uint64_t)BPF_CORE_READ(upid, ns) != settings.pid_namespace)
+        return 0;
+    return BPF_CORE_READ(upid, nr);
+}
+
+/* Global functions take no typed kernel pointers, so this makes one a plain number. */
+INLINE uint64_t address_of(const void *pointer)
+{
+    uint64_t address = 0;
+    bpf_probe_read_kernel(&address, sizeof(address), &pointer);
+    return address;
+}
+
+INLINE int32_t tid_of(struct task_struct *task)
+{
+    return settings.pid_level ? thread_id(address_of(task)) : task->pid;
+}
+
+INLINE int32_t pid_of(struct task_struct *task)
+{
+    return settings.pid_level ? thread_id(address_of(task->group_leader)) : task->tgid;
+}
+
+INLINE struct target_state *target_of(int32_t pid, int32_t tid)
+{
+    uint32_t key = TARGET_PROCESS(pid);
+    struct target_state *target = bpf_map_lookup_elem(&targets, &key);
+    key = TARGET_THREAD(tid);
+    return target ? target : bpf_map_lookup_elem(&targets, &key);
+}
+
+/* Probes and tracepoints fire for every task on the machine. */
+SEPARATE int is_current_a_target(void)
+{
+    uint32_t cpu = bpf_get_smp_processor_id() % MAX_CPUS;
+    if (settings.is_paused || !(settings.cpus[cpu / 64] >> cpu % 64 & 1))
+        return false;
+    if (settings.targets_all)
+        return true;
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct target_state *target = target_of(pid_of(task), tid_of(task));
+    if (target)
+        return !target->awaits_exec || !(task->flags & PF_FORKNOEXEC);
+    for (uint32_t i = 0; i < MAX_CGROUPS && i < settings.cgroup_count; i++)
+        if (bpf_current_task_under_cgroup(&cgroups, i) == 1)
+            return true;
+    return false;
+}
+
+/*
+ * During a change, and after attaching to a process that was creating threads, a thread can have
+ * two perf events for one event. The newest that it has shown wins.
+ */
+INLINE bool loses_to_rival(struct task_struct *task, uint64_t tag, uint64_t now)
+{
+    uint64_t key = (uint64_t)task->pid << 32 | TAG_EVENT(tag);
+    struct rival current = {task->start_time, now, TAG_SERIAL(tag), settings.rival_epoch};
+    struct rival *known = bpf_map_lookup_elem(&rivals, &key);
+    if (!known) {
+        bpf_map_update_elem(&rivals, &key, &current, BPF_ANY);
+        return false;
+    }
+    if (known->serial > current.serial && known->birth == current.birth &&
+        known->epoch == current.epoch && now - known->last_seen < RIVAL_PATIENCE_NS)
+        return true;
+    *known = current;
+    return false;
+}
+
+/* The process's layout, or 0 if user space has not caught up with its code. */
+INLINE uint64_t layout_of(struct task_struct *task, int32_t pid, uint64_t now)
+{
+    struct process_state fresh = {.birth = task->group_leader->start_time, .changed = now};
+    volatile struct process_state *process = bpf_map_lookup_elem(&processes, &pid);
+    if (!process || process->birth != fresh.birth) {
+        bpf_map_update_elem(&processes, &pid, &fresh, process ? BPF_ANY : BPF_NOEXIST);
+        return 0;
+    }
+    return process->changed <= process->published ? process->layout : 0;
+}
