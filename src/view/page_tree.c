@@ -21,14 +21,15 @@ static void step_cache_free(struct step_cache *cache)
 struct named_frame {
     enum function_kind kind;
     const char *name, *detail;
-    bool is_inlined;
+    bool lacks_symbol, is_inlined;
     const char *file;
     uint32_t line;
 };
 
 static struct usp_error *intern_step(struct page_tree *tree, struct named_frame named, uint32_t *id)
 {
-    struct page_function function = {named.kind, intern_string(&tree->texts, named.name),
+    struct page_function function = {named.kind, named.lacks_symbol,
+                                     intern_string(&tree->texts, named.name),
                                      intern_string(&tree->texts, named.detail ?: "")};
     struct page_position position = {intern_string(&tree->texts, named.file ?: ""), named.line};
     TRY_ALLOC(function.name != INTERN_NONE && function.detail != INTERN_NONE &&
@@ -101,6 +102,7 @@ static struct named_frame name_position(const struct location *location, uint32_
                                       : FUNCTION_USER,
         .name = function->name,
         .detail = function->module ?: function->binary->name,
+        .lacks_symbol = !function->is_named,
         .is_inlined = index > 0,
         .file = position->file,
         .line = position->line,

@@ -19,7 +19,8 @@ enum function_kind {
 };
 
 struct page_function {
-    uint32_t kind;
+    uint16_t kind;
+    uint16_t lacks_symbol;
     uint32_t name, detail; /* texts; the detail is the binary's name, or why a stack was cut */
 };
 

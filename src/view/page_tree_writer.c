@@ -130,6 +130,7 @@ static void put_names(const struct page_tree *tree, struct buffer *out)
     vector_each(key, &tree->functions.keys) {
         const struct page_function *function = (const void *)key->data;
         buffer_put_varint(out, function->kind);
+        buffer_put_varint(out, function->lacks_symbol);
         buffer_put_varint(out, function->name);
         buffer_put_varint(out, function->detail);
         put_label(function->kind >= FUNCTION_USER ? intern_text(&tree->texts, function->name) : "",

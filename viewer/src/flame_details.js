@@ -2,7 +2,7 @@
 import { element, factList, swatch } from "./dom.js";
 import { functionIn, graphOf } from "./flame_layout.js";
 import { formatPosition, formatShare, withSign } from "./format.js";
-import { along, css, gradient, mix } from "./palette.js";
+import { TINT, along, css, gradient, mix } from "./palette.js";
 import { isCode } from "./profile.js";
 import { isInlined } from "./tree.js";
 
@@ -77,9 +77,9 @@ function busiestLines(scene, box) {
  * @param {Box} box
  */
 export function describeBox(scene, box) {
-  const { name, kind, detail } = functionIn(scene, box);
+  const { name, kind, detail, lacksSymbol } = functionIn(scene, box);
   const title = name.length > LONGEST_TITLE ? `${name.slice(0, LONGEST_TITLE)}…` : name;
-  const kinds = [KIND_NAMES[kind], isInlined(box.frame) ? "inlined" : ""];
+  const kinds = [KIND_NAMES[kind], isInlined(box.frame) && "inlined", lacksSymbol && "no symbol"];
   return [
     element("h2", "", title),
     factList([
@@ -114,7 +114,8 @@ export function flameLegend({ palette, comparison, waiting }) {
   /** @type {[string, Colour][]} */
   const entries = [
     ["User", user],
-    ["Inlined", mix(user, palette.inlined, 0.55)],
+    ["Inlined", mix(user, palette.inlined, TINT)],
+    ["No symbol", mix(user, palette.unnamed, TINT)],
     ["Kernel", palette.frames.kernel[0]],
     ["JIT", palette.frames.jit[0]],
     ["Cut stack", palette.frames.cut[0]],

@@ -1,30 +1,29 @@
-import { element } from "./dom.js";
-import { formatPosition, formatShare } from "./format.js";
+import { button, element } from "./dom.js";
+import { formatCount, formatPosition, formatShare } from "./format.js";
 import { linesOf, neighboursOf } from "./function_totals.js";
 import { amountCell, choosableRow, functionCell, shareCell, table } from "./table.js";
 
 /** @import { Scene } from "./scene.js" */
 
-const ROWS_SHOWN = 50;
+const FIRST_ROWS = 8;
 
 /**
  * @param {string} title
  * @param {string[]} numberHeadings
  * @param {Map<number, number>} sums
  * @param {(key: number, sum: number) => HTMLElement} makeRow
+ * @returns {HTMLElement | ""}
  */
-function section(title, numberHeadings, sums, makeRow) {
+function section(title, numberHeadings, sums, makeRow, limit = FIRST_ROWS) {
   if (!sums.size) return "";
-  const largest = [...sums].sort((a, b) => b[1] - a[1] || a[0] - b[0]).slice(0, ROWS_SHOWN);
+  const largest = [...sums].sort((a, b) => b[1] - a[1] || a[0] - b[0]).slice(0, limit);
   const headings = numberHeadings.map((heading) => element("th", "number", heading));
   const rows = largest.map(([key, sum]) => makeRow(key, sum));
   const rest = sums.size - largest.length;
-  return element(
-    "section",
-    "",
-    table([element("th", "", title), ...headings], rows),
-    rest ? element("p", "faint", `and ${rest} smaller`) : "",
-  );
+  const shown = element("section", "", table([element("th", "", title), ...headings], rows));
+  const more = () => shown.replaceWith(section(title, numberHeadings, sums, makeRow, 8 * limit));
+  if (rest) shown.append(button("quiet", `${formatCount(rest)} more…`, more));
+  return shown;
 }
 
 /**

@@ -18,6 +18,9 @@ import { fitText } from "./surface.js";
  * @property {number} height
  */
 
+/** More signs than this are drawn small, so that the cells still show. */
+const MANY_NOTES = 20;
+
 /**
  * The count that gets the strongest colour. A few outliers must not flatten the rest, and steady
  * work must not look like a peak.
@@ -181,6 +184,7 @@ export function drawNotes(context, palette, plot, notes) {
   const { grid } = plot;
   const signSize = 9;
   const stripY = plot.top - signSize;
+  const scale = notes.length > MANY_NOTES ? 0.55 : 1;
   const taken = new Set();
   /** @type {{x: number, note: Note}[]} */
   const inStrip = [];
@@ -190,7 +194,7 @@ export function drawNotes(context, palette, plot, notes) {
     const y = rowEdge(plot, (place % 1) * grid.rows);
     const spot = `${note.kind} ${Math.round(x / signSize)}`;
     const cellSpot = `${spot} ${Math.round(y / signSize)}`;
-    if (!taken.has(cellSpot)) drawNoteSign(context, palette, note.kind, x, y);
+    if (!taken.has(cellSpot)) drawNoteSign(context, palette, note.kind, x, y, scale);
     if (!taken.has(spot) && note.kind !== "unthrottle") {
       inStrip.push({ x: columnEdge(plot, place), note });
     }

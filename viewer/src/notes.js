@@ -35,11 +35,13 @@ export function describeNote({ kind, count, text, event }) {
  * @param {NoteKind} kind
  * @param {number} x
  * @param {number} y
+ * @param {number} [scale]
  */
-export function drawNoteSign(context, palette, kind, x, y) {
+export function drawNoteSign(context, palette, kind, x, y, scale = 1) {
   const sign = new Path2D(SIGNS[kind]);
   context.save();
   context.translate(x, y);
+  context.scale(scale, scale);
   context.lineWidth = 2.5;
   context.lineJoin = "round";
   context.strokeStyle = css(palette.panel);

@@ -21,6 +21,9 @@ function ramp(...stops) {
   return stops.map(rgb);
 }
 
+/** How far inlined and unnamed frames go from the colour of their kind. */
+export const TINT = 0.55;
+
 export const LIGHT = {
   name: "light",
   panel: rgb(0xffffff),
@@ -37,6 +40,7 @@ export const LIGHT = {
     jit: ramp(0x48b79e, 0x6cc9b0),
   },
   inlined: rgb(0xfffbe8),
+  unnamed: rgb(0xcfc8c0),
   waiting: rgb(0xc5c8d9),
   match: rgb(0xdd8be8),
   change: ramp(0x4a97e0, 0xa8cdf0, 0xe9e7e3, 0xf8bd94, 0xee7a3e),
@@ -56,16 +60,17 @@ export const DARK = {
   frames: {
     root: ramp(0x3b414c),
     thread: ramp(0x31363f),
-    cut: ramp(0xc9c3cf),
-    user: ramp(0xa9492a, 0xab5a22, 0x9f6a1c),
-    kernel: ramp(0x2861a3, 0x3173b3),
-    jit: ramp(0x136b5d, 0x1a7d6a),
+    cut: ramp(0x6b6472),
+    user: ramp(0xdf7f5a, 0xe3935a, 0xe0a860),
+    kernel: ramp(0x62a0dc, 0x7db2e0),
+    jit: ramp(0x3fae96, 0x5bbba3),
   },
-  inlined: rgb(0x2b2822),
-  waiting: rgb(0x444960),
-  match: rgb(0x9c3fb0),
-  change: ramp(0x2274cf, 0x2f5580, 0x3a3e46, 0x87502e, 0xc9551a),
-  heat: ramp(0x38282a, 0x7a3526, 0xc2582a, 0xf0953f, 0xffdc94),
+  inlined: rgb(0xe9dfc4),
+  unnamed: rgb(0x9a928c),
+  waiting: rgb(0x8f94b4),
+  match: rgb(0xd583e3),
+  change: ramp(0x2a7fdd, 0x2f5a8c, 0x3a3e46, 0x96532b, 0xe0641f),
+  heat: ramp(0x33262b, 0x64302b, 0xa84a2c, 0xe88a3e, 0xffdc94),
   matchHeat: ramp(0x3a2a44, 0x7e3a92, 0xc46ad6, 0xf6cdfc),
   waits: { sleeping: rgb(0x444960), "I/O": rgb(0x8f88d0), preempted: rgb(0xc9c3cf) },
 };
@@ -129,7 +134,8 @@ function spread(text) {
  * @param {ProfileFunction} fn
  * @param {boolean} inlined
  */
-export function functionColour(palette, { kind, name }, inlined) {
+export function functionColour(palette, { kind, name, lacksSymbol }, inlined) {
   const colour = along(palette.frames[kind], spread(name));
-  return inlined ? mix(colour, palette.inlined, 0.55) : colour;
+  if (lacksSymbol) return mix(colour, palette.unnamed, TINT);
+  return inlined ? mix(colour, palette.inlined, TINT) : colour;
 }

@@ -21,6 +21,7 @@ export const TIME_STEP = 1000;
  *
  * @typedef {object} ProfileFunction code, or a frame that stands for a thread or a cut stack
  * @property {FunctionKind} kind
+ * @property {boolean} lacksSymbol
  * @property {string} name
  * @property {string} label the name without C++ or Rust types, or else the name itself
  * @property {string} detail the binary's name, or why a stack was cut
@@ -185,8 +186,9 @@ export function readProfile(bytes) {
   const texts = reader.list(() => reader.text());
   const functions = reader.list(() => {
     const kind = FUNCTION_KINDS[reader.number()];
-    const name = texts[reader.number()];
-    return { kind, name, detail: texts[reader.number()], label: reader.text() || name };
+    const lacksSymbol = reader.flag();
+    const [name, detail] = [texts[reader.number()], texts[reader.number()]];
+    return { kind, lacksSymbol, name, detail, label: reader.text() || name };
   });
   const positions = reader.list(() => ({ file: texts[reader.number()], line: reader.number() }));
   const tree = readTree(reader, functions.length);
