@@ -4,13 +4,9 @@ import pathlib
 
 import pytest
 
-from support.events import describe, fields, refusal
+from support.events import WITH_TRACEFS, WITHOUT_TRACEFS, describe, fields, refusal
 from support.product import run, unspool
 from support.sysfs import make_sysfs
-
-PRIVATE_MOUNT = 'mount -t tracefs tracefs /sys/kernel/tracing 2>/dev/null; exec "$@"'
-WITH_TRACEFS = ["unshare", "--mount", "sh", "-c", PRIVATE_MOUNT, "sh"]
-WITHOUT_TRACEFS = ["unshare", "--mount", "sh", "-c", 'umount -a -t tracefs; exec "$@"', "sh"]
 
 
 def test_names_patterns_terms_and_modifiers(tmp_path):

@@ -1,6 +1,10 @@
-"""Runs tests/tools/describe_events."""
+"""Runs tests/tools/describe_events, and commands with or without tracefs."""
 
 from support.product import run, tool
+
+PRIVATE_MOUNT = 'mount -t tracefs tracefs /sys/kernel/tracing 2>/dev/null; exec "$@"'
+WITH_TRACEFS = ["unshare", "--mount", "sh", "-c", PRIVATE_MOUNT, "sh"]
+WITHOUT_TRACEFS = ["unshare", "--mount", "sh", "-c", 'umount -a -t tracefs; exec "$@"', "sh"]
 
 
 def describe(*arguments, through=(), **options):

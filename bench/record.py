@@ -1,0 +1,90 @@
+"""`unspool record` beside `perf record --call-graph dwarf`, on the workloads or given commands."""
+
+import dataclasses
+import pathlib
+import re
+from collections.abc import Callable
+
+import measure
+import recorders
+from measure import Command, Workload
+from recorders import OURS, PERF
+
+RECORDERS: dict[str, Command] = {"unspool": OURS, "perf": PERF, "perf -z": (*PERF, "-z")}
+# perf does not say whether a stack is whole. Stripped programs have no name for `_start`.
+OUTERMOST = re.compile(r"\b(_start|_dl_start\w*|__libc_start_main\w*|_*(GI___)?clone3?)\b")
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    samples: int
+    lost: int
+    whole: str
+    size: int
+    cost: recorders.Cost
+    until_report: float
+
+
+def whole_in_perf(path: pathlib.Path) -> str:
+    script: Command = ["perf", "script", "--no-inline", "--max-stack", "1024", "-F", "ip,sym"]
+    stacks = measure.run([*script, "-i", path], capture=True).stdout.split("\n\n")
+    user = [[line for line in stack.splitlines() if line and not line.lstrip().startswith("ffff")]
+            for stack in stacks]
+    whole = sum(any(map(OUTERMOST.search, frames[-2:])) for frames in user)
+    return measure.percent(whole, sum(map(bool, user)))
+
+
+def ours_counted(path: pathlib.Path) -> tuple[int, int, str]:
+    info = measure.info(path)
+    if not info["samples"]:
+        raise measure.Failure("no samples were recorded; give a command that runs for longer")
+    whole, cut = info["stacks"]["complete"], sum(info["stacks"]["truncated"].values())
+    return info["samples"], info["lost"], measure.percent(whole, whole + cut)
+
+
+def record_and_report(name: str, workload: Workload) -> Outcome:
+    path, own_time = measure.new_path(), measure.new_path()
+    timed: Command = ["/usr/bin/time", "-f", "%e", "-o", own_time, *workload.command]
+    cost = recorders.cost_of(recorders.around(RECORDERS[name], timed, path))
+    if name == "unspool":
+        report = measure.run([measure.UNSPOOL, "report", path])
+        samples, lost, whole = ours_counted(path)
+    else:
+        report = measure.run(["perf", "report", "--stdio", "-i", path])
+        samples, lost, whole = *recorders.perf_counts(path), whole_in_perf(path)
+    size = path.stat().st_size
+    path.unlink()
+    until_report = cost.wall - float(own_time.read_text()) + report.wall
+    return Outcome(samples, lost, whole, size, cost, until_report)
+
+
+def compared(label: str, values: list[float], show: Callable[[float], str]) -> list[str]:
+    return [label, *map(show, values), *(measure.ratio(values[0], each) for each in values[1:])]
+
+
+def print_rows(title: str, rows: list[list[str]]) -> None:
+    headings = ["", *RECORDERS, *(f"of {name}'s" for name in list(RECORDERS)[1:])]
+    measure.print_table(title, headings, [row + [""] * (len(headings) - len(row)) for row in rows])
+
+
+def main(arguments: list[str]) -> None:
+    started = recorders.start_to_exit(RECORDERS, rounds=3)
+    held = recorders.time_held(RECORDERS, frames=30, rounds=3)
+    print_rows("Any program, at 4,999 Hz", [
+        compared("a sample holds a thread 30 frames deep", list(held.values()), measure.seconds),
+        compared("start to exit around `true`", list(started.values()), measure.seconds),
+    ])
+    for workload in measure.chosen_workloads(arguments):
+        runs = [record_and_report(name, workload) for name in RECORDERS]
+        print_rows(workload.name, [
+            ["samples", *(f"{run.samples:,}" for run in runs)],
+            ["lost", *(f"{run.lost:,}" for run in runs)],
+            ["whole stacks", *(run.whole for run in runs)],
+            ["file", *(measure.size(run.size) for run in runs)],
+            compared("bytes a sample", [run.size / run.samples for run in runs], measure.size),
+            compared("recorder CPU", [run.cost.cpu for run in runs], measure.seconds),
+            compared("recorder memory, rings and maps", [run.cost.memory for run in runs],
+                     measure.size),
+            compared("start to report, less the workload", [run.until_report for run in runs],
+                     measure.seconds),
+        ])

@@ -1,0 +1,64 @@
+"""Under overload, every hit is a sample or a counted loss."""
+
+import pathlib
+import time
+
+import pytest
+
+from support.product import info, jsonl, unspool
+from support.workers import (
+    PROBED, RECORDING, WRITE, every_call, gated, losses, record, worker_stacks, workers,
+)
+
+pytestmark = pytest.mark.privileged
+
+
+def record_while_stopped(target, *arguments):
+    """Stops the recorder while the target works."""
+    script = f"kill -STOP $PPID; {target.passage()}; kill -CONT $PPID"
+    return record(*arguments, "-p", target.pid, "--", "sh", "-c", script)
+
+
+@pytest.mark.also_in_guest
+@pytest.mark.parametrize("unwinder", ["kernel", "copy"])
+def test_a_full_ring(unwinder):
+    started = time.monotonic_ns()
+    with gated(*workers(threads=4, calls=2000)) as target:
+        result = record_while_stopped(target, "--unwind", unwinder, "-e", PROBED, "-m", 16)
+    summary = info(RECORDING)
+    assert summary["samples"] + summary["lost"] == 8000
+    assert summary["samples"] > 0 and losses()["ring-full"] > 0
+    notes = jsonl(RECORDING, kind="loss")
+    assert sum(note["count"] for note in notes) == summary["lost"]
+    assert all(started < note["time"] < time.monotonic_ns() for note in notes)
+    for text in (result.stderr, unspool("info", RECORDING).stdout):
+        assert "ring-full" in text and "-m" in text
+
+
+def test_four_threads_as_fast_as_they_can():
+    record("-e", PROBED, "-m", 2, "--", *workers(threads=4, calls=100_000))
+    stacks = worker_stacks()
+    assert set(stacks) == set(every_call(range(4), 100_000, "probed"))
+    assert stacks.total() + info(RECORDING)["lost"] == 400_000
+
+
+def test_a_full_parking_pool():
+    script = f"kill -STOP $PPID; {' '.join(workers(calls=1000))}; kill -CONT $PPID"
+    result = record("-e", PROBED, "--parking", "1M", "--", "sh", "-c", script)
+    summary = info(RECORDING)
+    assert summary["samples"] + summary["lost"] == 1000
+    assert summary["stacks"]["complete"] > 10
+    cut = summary["stacks"]["truncated"].get("parking-full", 0)
+    assert cut + losses().get("parking-full", 0) == 1000 - summary["stacks"]["complete"] > 0
+    assert "--parking" in result.stderr
+
+
+def test_clock_samples_that_a_tracepoint_suppresses_are_counted():
+    result = record("-F", 5000, "-e", "cpu-clock", "-e", WRITE, "--",
+                    "perf", "stat", "-x,", "-o", "counts", "-e", "task-clock",
+                    *workers(calls=200_000, writes=True))
+    milliseconds = float(pathlib.Path("counts").read_text().splitlines()[-1].split(",")[0])
+    clock = info(RECORDING)["events"][0]
+    taken = worker_stacks("-e", "cpu-clock").total()
+    assert taken + clock["lost"] == pytest.approx(5 * milliseconds, rel=0.1)
+    assert not clock["lost"] or "nested-programs" in result.stderr

@@ -1,0 +1,162 @@
+"""Whole machines, cgroups, CPUs and kprobes, in a guest with eight CPUs."""
+
+import contextlib
+import pathlib
+
+import pytest
+
+from support.product import folded, info, jsonl, unspool
+from support.workers import (
+    PROBED, RECORDING, WRITE, chain, every_call, gated, losses, private_copy, record,
+    record_passage, totals, worker_stacks, workers,
+)
+
+pytestmark = pytest.mark.guest
+CLOCK = ("-e", "cpu-clock", "-F", 199)
+CGROUPS = pathlib.Path("/sys/fs/cgroup")
+UNWINDERS = pytest.mark.parametrize("unwinder", ["kernel", "copy"])
+
+
+def one_on_each_cpu(**options):
+    return workers(threads=8, pin=True, calls=10, spin=10_000, **options)
+
+
+def burning_workers():
+    stacks = worker_stacks("-e", "cpu-clock")
+    assert all(frames == chain(thread, "burn") for thread, frames in stacks if "burn" in frames)
+    return sorted(totals(stacks, "burn"))
+
+
+@contextlib.contextmanager
+def setting(path, value):
+    path = pathlib.Path(path)
+    former = path.read_text()
+    path.write_text(str(value))
+    try:
+        yield
+    finally:
+        path.write_text(former)
+
+
+def online_file(cpu):
+    return f"/sys/devices/system/cpu/cpu{cpu}/online"
+
+
+@UNWINDERS
+def test_all_cpus_with_old_and_new_processes(unwinder):
+    with gated(*one_on_each_cpu()) as old:
+        record("--unwind", unwinder, "-a", "--threads", 3, *CLOCK, "-e", PROBED, "--",
+               "sh", "-c", f"{old.passage()}; {' '.join(one_on_each_cpu())}")
+    assert worker_stacks("-e", PROBED) == every_call(range(8), 20, "probed")
+    assert burning_workers() == list(range(8))
+    places = {(sample["comm"], sample["cpu"]) for sample in jsonl(RECORDING, "-e", PROBED)}
+    assert places == {(f"worker-{cpu}", cpu) for cpu in range(8)}
+    assert losses() == {}
+
+
+def test_idle_samples_are_shown_only_on_request():
+    record("-a", *CLOCK, "--duration", 1)
+    shown, everything = folded(RECORDING), folded(RECORDING, "--idle")
+    idle = everything - shown
+    assert idle.total() > 0 and all(stack[0] == "swapper" for stack in idle)
+    assert any("do_idle" in stack for stack in idle)
+    assert not any(stack[0] == "swapper" for stack in shown)
+    assert info(RECORDING)["stacks"]["kernel_only"] >= idle.total()
+
+
+def test_waits_on_the_whole_machine():
+    with gated(private_copy("waits"), "leave_waiter", "wait_at_gate"):
+        record("-a", "--off-cpu", *CLOCK, "--", "./waits", "long_naps")
+    waits = folded(RECORDING, "-e", "off-cpu", "--weight", "wall", "--idle")
+    for function in ("wait_for_ever", "wait_at_gate", "long_naps", "kthreadd"):
+        assert sum(time for stack, time in waits.items() if function in stack) > 150e6, function
+    assert not any(stack[0] == "swapper" for stack in waits)
+
+
+@UNWINDERS
+@pytest.mark.parametrize("target", [["-a"], []], ids=["all", "command"])
+def test_a_list_of_cpus(unwinder, target):
+    record("--unwind", unwinder, *target, "-C", "1,4-5", *CLOCK, "-e", PROBED, "-e", WRITE, "--",
+           *one_on_each_cpu(writes=True))
+    assert burning_workers() == [1, 4, 5]
+    assert worker_stacks("-e", PROBED) == every_call([1, 4, 5], 10, "probed")
+    assert worker_stacks("-e", WRITE) == every_call([1, 4, 5], 10, "send_bytes")
+
+
+def test_a_cpu_that_does_not_exist():
+    result = record("-C", "7-9", "--", "true", status=None)
+    assert result.returncode in (1, 2) and "0-7" in result.stderr
+
+
+@UNWINDERS
+def test_a_cgroup_with_its_descendants_and_newcomers(unwinder):
+    group = CGROUPS / f"shop-{unwinder}"
+    (group / "till").mkdir(parents=True)
+    command = workers(threads=2, calls=10, spin=10_000, rate=100, writes=True)
+    with gated(*command) as inside, gated(*command) as joiner, gated(*command) as outside:
+        (group / "till/cgroup.procs").write_text(str(inside.pid))
+        script = [f"echo {joiner.pid} >{group}/till/cgroup.procs",
+                  *(each.passage() for each in (inside, joiner, outside))]
+        # A full path, or one from the root of the hierarchy, as in /proc/PID/cgroup.
+        name = group if unwinder == "kernel" else f"/{group.name}"
+        record("--unwind", unwinder, "--cgroup", name, *CLOCK, "-e", PROBED, "-e", WRITE, "--",
+               "sh", "-c", "; ".join(script))
+    assert {sample["pid"] for sample in jsonl(RECORDING)} == {inside.pid, joiner.pid}
+    assert burning_workers() == [0, 1]
+    assert worker_stacks("-e", PROBED) == every_call(range(2), 20, "probed")
+    assert worker_stacks("-e", WRITE) == every_call(range(2), 20, "send_bytes")
+
+
+def test_waits_in_a_cgroup():
+    group = CGROUPS / "waiters"
+    group.mkdir()
+    command = [private_copy("waits"), "leave_waiter", "wait_at_gate", "long_naps", "wait_at_gate"]
+    with gated(*command) as inside, gated(*command) as outside:
+        (group / "cgroup.procs").write_text(str(inside.pid))
+        record_passage([inside, outside], "--cgroup", group, "--off-cpu", *CLOCK)
+    assert {sample["pid"] for sample in jsonl(RECORDING)} == {inside.pid}
+    functions = {name for stack in folded(RECORDING, "-e", "off-cpu") for name in stack}
+    assert {"wait_for_ever", "wait_at_gate", "long_naps"} <= functions
+
+
+def test_a_cgroup_that_does_not_exist():
+    assert "nowhere" in record("--cgroup", "nowhere", "--", "true", status=1).stderr
+
+
+@UNWINDERS
+def test_kprobes(unwinder):
+    record("--unwind", unwinder, "-e", "kprobe:vfs_write,kretprobe:vfs_write", "--",
+           *workers(threads=2, calls=50, writes=True, children=1))
+    for event, top in (("kprobe:vfs_write", "vfs_write"), ("kretprobe:vfs_write", "ksys_write")):
+        assert worker_stacks("-e", event) == every_call(range(2), 100, "send_bytes")
+        stacks = folded(RECORDING, "-e", event)
+        assert {stack[-1] for stack in stacks} == {top}
+        assert all("ksys_write" in stack and "do_syscall_64" in stack for stack in stacks)
+
+
+def test_an_unknown_kernel_function():
+    result = record("-e", "kprobe:vfs_wirte", "--", "true", status=None)
+    assert result.returncode in (1, 2) and "vfs_write" in result.stderr
+
+
+@UNWINDERS
+@pytest.mark.parametrize("target", [["-a"], []], ids=["all", "command"])
+def test_cpus_that_come_and_go(unwinder, target):
+    """CPU 2 starts offline, CPU 5 goes away and returns, and CPU 0 stays."""
+    script = [f"echo 1 >{online_file(2)}", f"echo 0 >{online_file(5)}", "sleep 0.3",
+              f"echo 1 >{online_file(5)}", "sleep 2", " ".join(one_on_each_cpu())]
+    with setting(online_file(2), 0):
+        record("--unwind", unwinder, *target, *CLOCK, "-e", PROBED, "--",
+               "sh", "-ec", "; ".join(script))
+    assert burning_workers() == list(range(8))
+    assert worker_stacks("-e", PROBED) == every_call(range(8), 10, "probed")
+
+
+@UNWINDERS
+def test_throttling_is_counted_and_explained(unwinder):
+    with setting("/proc/sys/kernel/perf_event_max_sample_rate", 250):
+        result = record("--unwind", unwinder, "-e", "cpu-clock", "-c", 500_000, "--",
+                        *workers(spin=300_000))
+    assert info(RECORDING)["throttled"] > 0
+    for text in (result.stderr, unspool("info", RECORDING).stdout):
+        assert "throttled" in text and "-F" in text
