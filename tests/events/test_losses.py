@@ -20,13 +20,14 @@ def record_while_stopped(target, *arguments):
 
 
 @pytest.mark.also_in_guest
-@pytest.mark.parametrize("unwinder", ["kernel", "copy"])
-def test_a_full_ring(unwinder):
+@pytest.mark.parametrize("unwinder, event", [("kernel", PROBED), ("copy", WRITE)])
+def test_a_full_ring(unwinder, event):
     started = time.monotonic_ns()
-    with gated(*workers(threads=4, calls=2000)) as target:
-        result = record_while_stopped(target, "--unwind", unwinder, "-e", PROBED, "-m", 16)
+    with gated(*workers(threads=4, calls=2000, writes=True)) as target:
+        result = record_while_stopped(target, "--unwind", unwinder, "-e", event, "-m", 16)
     summary = info(RECORDING)
-    assert summary["samples"] + summary["lost"] == 8000
+    # The program also writes a line at its last gate.
+    assert summary["samples"] + summary["lost"] == 8000 + (event == WRITE)
     assert summary["samples"] > 0 and losses()["ring-full"] > 0
     notes = jsonl(RECORDING, kind="loss")
     assert sum(note["count"] for note in notes) == summary["lost"]

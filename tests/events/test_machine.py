@@ -7,24 +7,31 @@ import pytest
 
 from support.product import folded, info, jsonl, unspool
 from support.workers import (
-    PROBED, RECORDING, WRITE, chain, every_call, gated, losses, private_copy, record,
-    record_passage, totals, worker_stacks, workers,
+    PROBED, RECORDING, WRITE, chain, events_for, every_call, gated, losses, private_copy, record,
+    record_passage, recording_with, totals, worker_stacks, workers,
 )
 
 pytestmark = pytest.mark.guest
 CLOCK = ("-e", "cpu-clock", "-F", 199)
+HITS = {PROBED: "probed", WRITE: "send_bytes"}
 CGROUPS = pathlib.Path("/sys/fs/cgroup")
 UNWINDERS = pytest.mark.parametrize("unwinder", ["kernel", "copy"])
 
 
-def one_on_each_cpu(**options):
-    return workers(threads=8, pin=True, calls=10, spin=10_000, **options)
+def one_on_each_cpu():
+    return workers(threads=8, pin=True, calls=10, spin=10_000, writes=True)
 
 
-def burning_workers():
+def every_kind(unwinder):
+    return [*CLOCK, *recording_with(unwinder, *HITS)]
+
+
+def assert_recorded(unwinder, threads, calls):
     stacks = worker_stacks("-e", "cpu-clock")
     assert all(frames == chain(thread, "burn") for thread, frames in stacks if "burn" in frames)
-    return sorted(totals(stacks, "burn"))
+    assert sorted(totals(stacks, "burn")) == list(threads)
+    for event in events_for(unwinder, *HITS):
+        assert worker_stacks("-e", event) == every_call(threads, calls, HITS[event]), event
 
 
 @contextlib.contextmanager
@@ -45,11 +52,11 @@ def online_file(cpu):
 @UNWINDERS
 def test_all_cpus_with_old_and_new_processes(unwinder):
     with gated(*one_on_each_cpu()) as old:
-        record("--unwind", unwinder, "-a", "--threads", 3, *CLOCK, "-e", PROBED, "--",
+        record("-a", "--threads", 3, *every_kind(unwinder), "--",
                "sh", "-c", f"{old.passage()}; {' '.join(one_on_each_cpu())}")
-    assert worker_stacks("-e", PROBED) == every_call(range(8), 20, "probed")
-    assert burning_workers() == list(range(8))
-    places = {(sample["comm"], sample["cpu"]) for sample in jsonl(RECORDING, "-e", PROBED)}
+    assert_recorded(unwinder, range(8), 20)
+    writes = jsonl(RECORDING, "-e", WRITE, "--comm", "worker-*")
+    places = {(sample["comm"], sample["cpu"]) for sample in writes}
     assert places == {(f"worker-{cpu}", cpu) for cpu in range(8)}
     assert losses() == {}
 
@@ -76,11 +83,8 @@ def test_waits_on_the_whole_machine():
 @UNWINDERS
 @pytest.mark.parametrize("target", [["-a"], []], ids=["all", "command"])
 def test_a_list_of_cpus(unwinder, target):
-    record("--unwind", unwinder, *target, "-C", "1,4-5", *CLOCK, "-e", PROBED, "-e", WRITE, "--",
-           *one_on_each_cpu(writes=True))
-    assert burning_workers() == [1, 4, 5]
-    assert worker_stacks("-e", PROBED) == every_call([1, 4, 5], 10, "probed")
-    assert worker_stacks("-e", WRITE) == every_call([1, 4, 5], 10, "send_bytes")
+    record(*target, "-C", "1,4-5", *every_kind(unwinder), "--", *one_on_each_cpu())
+    assert_recorded(unwinder, [1, 4, 5], 10)
 
 
 def test_a_cpu_that_does_not_exist():
@@ -99,12 +103,9 @@ def test_a_cgroup_with_its_descendants_and_newcomers(unwinder):
                   *(each.passage() for each in (inside, joiner, outside))]
         # A full path, or one from the root of the hierarchy, as in /proc/PID/cgroup.
         name = group if unwinder == "kernel" else f"/{group.name}"
-        record("--unwind", unwinder, "--cgroup", name, *CLOCK, "-e", PROBED, "-e", WRITE, "--",
-               "sh", "-c", "; ".join(script))
+        record("--cgroup", name, *every_kind(unwinder), "--", "sh", "-c", "; ".join(script))
     assert {sample["pid"] for sample in jsonl(RECORDING)} == {inside.pid, joiner.pid}
-    assert burning_workers() == [0, 1]
-    assert worker_stacks("-e", PROBED) == every_call(range(2), 20, "probed")
-    assert worker_stacks("-e", WRITE) == every_call(range(2), 20, "send_bytes")
+    assert_recorded(unwinder, range(2), 20)
 
 
 def test_waits_in_a_cgroup():
@@ -123,9 +124,8 @@ def test_a_cgroup_that_does_not_exist():
     assert "nowhere" in record("--cgroup", "nowhere", "--", "true", status=1).stderr
 
 
-@UNWINDERS
-def test_kprobes(unwinder):
-    record("--unwind", unwinder, "-e", "kprobe:vfs_write,kretprobe:vfs_write", "--",
+def test_kprobes():
+    record("-e", "kprobe:vfs_write,kretprobe:vfs_write", "--",
            *workers(threads=2, calls=50, writes=True, children=1))
     for event, top in (("kprobe:vfs_write", "vfs_write"), ("kretprobe:vfs_write", "ksys_write")):
         assert worker_stacks("-e", event) == every_call(range(2), 100, "send_bytes")
@@ -146,10 +146,8 @@ def test_cpus_that_come_and_go(unwinder, target):
     script = [f"echo 1 >{online_file(2)}", f"echo 0 >{online_file(5)}", "sleep 0.3",
               f"echo 1 >{online_file(5)}", "sleep 2", " ".join(one_on_each_cpu())]
     with setting(online_file(2), 0):
-        record("--unwind", unwinder, *target, *CLOCK, "-e", PROBED, "--",
-               "sh", "-ec", "; ".join(script))
-    assert burning_workers() == list(range(8))
-    assert worker_stacks("-e", PROBED) == every_call(range(8), 10, "probed")
+        record(*target, *every_kind(unwinder), "--", "sh", "-ec", "; ".join(script))
+    assert_recorded(unwinder, range(8), 10)
 
 
 @UNWINDERS

@@ -68,17 +68,22 @@ def test_stacks_pass_through_functions_with_return_probes():
 
 
 @pytest.mark.also_in_guest
-@pytest.mark.parametrize("unwinder", ["kernel", "copy"])
-def test_forked_and_executed_children_are_followed(unwinder):
+def test_forked_and_executed_children_are_followed():
     script = " ".join(workers(threads=2, calls=50, children=2))
-    record("--unwind", unwinder, "-e", PROBED, "--", "sh", "-c", f"{script} && {script}")
+    record("-e", PROBED, "--", "sh", "-c", f"{script} && {script}")
     assert worker_stacks() == every_call(range(2), 50 * 3 * 2, "probed")
 
 
-def test_a_period_takes_every_nth_hit():
-    record("-e", PROBED, "-c", 10, "--", *workers(calls=5000))
-    assert worker_stacks().total() == pytest.approx(500, abs=os.cpu_count())
-    assert worker_stacks("--weight", "period").total() == 10 * worker_stacks().total()
+@pytest.mark.parametrize("rate", ["-c", "-F"])
+def test_a_rate_does_not_apply_to_probes(rate):
+    record("-e", "page-faults", "-e", PROBED, rate, 10, "--", *workers(calls=500))
+    assert worker_stacks("-e", PROBED) == every_call([0], 500, "probed")
+
+
+@pytest.mark.parametrize("arguments", [["-e", PROBED], ["--off-cpu"]], ids=["probe", "off-cpu"])
+def test_what_needs_the_kernel_unwinder_says_so(arguments):
+    result = record("--unwind", "copy", *arguments, "--", *workers(), status=1)
+    assert "--unwind kernel" in result.stderr
 
 
 def test_demangled_names_and_overloads():
@@ -91,10 +96,9 @@ def test_demangled_names_and_overloads():
 
 
 @pytest.mark.also_in_guest
-@pytest.mark.parametrize("unwinder", ["kernel", "copy"])
-def test_other_processes_that_run_the_file_are_left_out(unwinder):
+def test_other_processes_that_run_the_file_are_left_out():
     with gated(*workers(threads=2, calls=70)) as target, gated(*workers(calls=900)) as other:
-        record_passage([target, other], "--unwind", unwinder, "-e", PROBED, "-p", target.pid)
+        record_passage([target, other], "-e", PROBED, "-p", target.pid)
     assert worker_stacks() == every_call(range(2), 70, "probed")
 
 

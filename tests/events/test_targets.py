@@ -8,8 +8,8 @@ import pytest
 
 from support.product import UNSPOOL, info, jsonl, run
 from support.workers import (
-    PROBED, RECORDING, WAIT_AT_GATE, WRITE, chain, every_call, gated, record, record_passage,
-    totals, worker_stacks, workers,
+    PROBED, RECORDING, WAIT_AT_GATE, WRITE, chain, events_for, every_call, gated, record,
+    record_passage, recording_with, totals, worker_stacks, workers,
 )
 
 pytestmark = pytest.mark.privileged
@@ -24,7 +24,8 @@ def busy_workers(**options):
 
 
 def assert_recorded(threads, calls):
-    for event, leaf in EVENTS.items():
+    for event in events_for(info(RECORDING)["unwinder"], *EVENTS):
+        leaf = EVENTS[event]
         counts = totals(worker_stacks("-e", event), leaf)
         assert sorted(counts) == sorted(threads), event
         # A thread's first allocation takes a few more faults.
@@ -37,7 +38,7 @@ def assert_recorded(threads, calls):
 def test_a_list_of_processes(unwinder):
     command = busy_workers(threads=3)
     with gated(*command) as first, gated(*command) as second, gated(*command) as other:
-        record_passage([first, second, other], "--unwind", unwinder, *EVERY_KIND,
+        record_passage([first, second, other], *recording_with(unwinder, *EVENTS),
                        "-p", f"{first.pid},{second.pid},{first.pid}")
     assert {sample["pid"] for sample in jsonl(RECORDING)} == {first.pid, second.pid}
     assert_recorded(range(3), 40)
@@ -48,7 +49,7 @@ def test_a_list_of_processes(unwinder):
 def test_a_list_of_threads(unwinder):
     with gated(*busy_workers(threads=4)) as target:
         ids = target.thread_ids()
-        record_passage([target], "--unwind", unwinder, *EVERY_KIND,
+        record_passage([target], *recording_with(unwinder, *EVENTS),
                        "-t", f"{ids['worker-1']},{ids['worker-3']}")
     assert {sample["tid"] for sample in jsonl(RECORDING)} == {ids["worker-1"], ids["worker-3"]}
     assert_recorded([1, 3], 20)
@@ -57,14 +58,14 @@ def test_a_list_of_threads(unwinder):
 @UNWINDERS
 def test_children_of_an_attached_process_are_followed(unwinder):
     with gated(*busy_workers(threads=2, children=2)) as target:
-        record_passage([target], "--unwind", unwinder, *EVERY_KIND, "-p", target.pid)
+        record_passage([target], *recording_with(unwinder, *EVENTS), "-p", target.pid)
     assert_recorded(range(2), 60)
 
 
 @pytest.mark.also_in_guest
 @UNWINDERS
 def test_no_inherit_leaves_out_children_but_not_threads(unwinder):
-    record("--unwind", unwinder, *EVERY_KIND, "--no-inherit", "--",
+    record(*recording_with(unwinder, *EVENTS), "--no-inherit", "--",
            *busy_workers(threads=2, children=2))
     assert len({sample["pid"] for sample in jsonl(RECORDING)}) == 1
     assert_recorded(range(2), 20)

@@ -51,6 +51,15 @@ def worker_stacks(*arguments):
     return counts
 
 
+def events_for(unwinder, *events):
+    """Those of the events that this unwinder can record."""
+    return [event for event in events if unwinder == "kernel" or "probe:" not in event]
+
+
+def recording_with(unwinder, *events):
+    return ["--unwind", unwinder, "-e", ",".join(events_for(unwinder, *events))]
+
+
 def every_call(threads, calls, *leaves):
     """What worker_stacks gives if each call was recorded once."""
     return {(thread, chain(thread, *leaves)): calls for thread in threads}

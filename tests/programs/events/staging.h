@@ -8,7 +8,11 @@
 #include <unistd.h>
 
 /* A function that keeps its name and its frame. */
+#if __has_attribute(noipa)
 #define FRAME __attribute__((noipa, optimize("no-optimize-sibling-calls")))
+#else
+#define FRAME __attribute__((noinline, disable_tail_calls))
+#endif
 #define INLINE static inline __attribute__((always_inline))
 #define MS 1000000LL
 #define SECOND (1000 * MS)

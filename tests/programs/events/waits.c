@@ -124,14 +124,25 @@ FRAME void wait_at_gate(void)
 
 int main(int count, char **words)
 {
-#define STEP(function) {#function, function}
+#define STEP(function)                                                                             \
+    {                                                                                              \
+#function, function                                                                        \
+    }
     static const struct step {
         const char *name;
         void (*function)(void);
     } steps[] = {
-        STEP(run),          STEP(doze),         STEP(take_lock),  STEP(read_pipe),
-        STEP(await_vfork),  STEP(share_cpu),    STEP(short_naps), STEP(long_naps),
-        STEP(leave_waiter), STEP(wait_at_gate), {0},
+        STEP(run),
+        STEP(doze),
+        STEP(take_lock),
+        STEP(read_pipe),
+        STEP(await_vfork),
+        STEP(share_cpu),
+        STEP(short_naps),
+        STEP(long_naps),
+        STEP(leave_waiter),
+        STEP(wait_at_gate),
+        {0},
     };
     check(!pipe(pipe_ends), "pipe");
     pthread_barrier_init(&barrier, NULL, 2);
