@@ -64,7 +64,7 @@ SEPARATE int is_current_a_target(void)
     struct task_struct *task = bpf_get_current_task_btf();
     struct target_state *target = target_of(pid_of(task), tid_of(task));
     if (target)
-        return !target->awaits_exec || !(task->flags & PF_FORKNOEXEC);
+        return !target->awaits_exec || !(task->group_leader->flags & PF_FORKNOEXEC);
     for (uint32_t i = 0; i < MAX_CGROUPS && i < settings.cgroup_count; i++)
         if (bpf_current_task_under_cgroup(&cgroups, i) == 1)
             return true;
