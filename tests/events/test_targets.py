@@ -3,13 +3,14 @@
 import os
 import pathlib
 import resource
+import subprocess
 
 import pytest
 
 from support.product import UNSPOOL, info, jsonl, run
 from support.workers import (
     PROBED, RECORDING, WAIT_AT_GATE, WRITE, chain, events_for, every_call, gated, record,
-    record_passage, recording_with, totals, worker_stacks, workers,
+    record_passage, recording_with, totals, wait_until, worker_stacks, workers,
 )
 
 pytestmark = pytest.mark.privileged
@@ -72,10 +73,13 @@ def test_no_inherit_leaves_out_children_but_not_threads(unwinder):
 
 
 def test_recording_ends_with_the_process():
-    with gated(*workers(calls=10_000, rate=20_000)) as target:
-        target.open_gate()
-        target.open_gate()
-        record("-e", PROBED, "-p", target.pid, timeout=30)
+    with gated(*workers(calls=30)) as target:
+        with subprocess.Popen([UNSPOOL, "record", "-e", PROBED, "-p", str(target.pid)]) as recorder:
+            wait_until(lambda: os.path.exists(RECORDING))
+            target.open_gate()
+            target.open_gate()
+            assert recorder.wait() == 0
+    assert worker_stacks() == every_call([0], 30, "probed")
     assert info(RECORDING)["closed"]
 
 
