@@ -111,3 +111,18 @@ struct usp_error *outputs_open(const struct output_options *options, const char 
     *hub = TAKE(opened);
     return NULL;
 }
+
+struct usp_error *outputs_describe(struct hub *hub, struct buffer *out)
+{
+    CLEANUP(hub_status_free) struct hub_status status = {0};
+    TRY(hub_get_status(hub, &status));
+    buffer_printf(out, "%s samples, %s", format_count(status.samples).text,
+                  format_size(status.size).text);
+    vector_each(destination, &status.destinations) {
+        buffer_printf(out, ", %s%s", destination == status.destinations.items ? "in " : "",
+                      strcmp(destination->name, "-") ? destination->name : "standard output");
+        if (destination->files > 1)
+            buffer_printf(out, " (%s files)", format_count(destination->files).text);
+    }
+    return buffer_check(out);
+}

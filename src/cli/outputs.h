@@ -1,6 +1,7 @@
 /* The options of every command that writes a recording. */
 #pragma once
 
+#include "base/buffer.h"
 #include "cli/command.h"
 #include "stream/hub.h"
 
@@ -34,3 +35,6 @@ MUST_USE struct usp_error *outputs_open(const struct output_options *options, co
 
 /* Whether the recording goes to standard output, so that nothing else may. */
 bool outputs_use_stdout(const struct output_options *options);
+
+/* Appends what a closed hub has written: "1,200 samples, 9.1 KB, in a.spool (3 files), unix:s". */
+MUST_USE struct usp_error *outputs_describe(struct hub *hub, struct buffer *out);

@@ -39,41 +39,32 @@ struct backlog_entry backlog_pop(struct backlog *backlog)
 
 void backlog_free(struct backlog *backlog)
 {
-    while (backlog->first) {
-        struct chunk *chunk = backlog_pop(backlog).delivery.chunk;
-        if (chunk)
-            chunk_release(chunk);
-    }
+    while (backlog->first)
+        chunk_release(backlog_pop(backlog).delivery.chunk);
 }
 
-struct usp_error *gaps_add(struct gaps *gaps, struct gap gap)
+struct usp_error *gaps_add(struct gaps *gaps, const struct chunk_header *like, uint32_t event,
+                           uint64_t count)
 {
+    enum loss_cause cause = like->kind == CHUNK_TRACKING ? LOSS_TRACKING : LOSS_GAP;
+    gaps->samples += chunk_has_samples(like->kind) ? count : 0;
     vector_each(known, &gaps->unreported) {
-        if (known->source == gap.source && known->note.event == gap.note.event &&
-            known->note.cause == gap.note.cause) {
-            known->note.count += gap.note.count;
+        if (known->source == like->source && known->note.event == event &&
+            known->note.cause == cause) {
+            known->note.count += count;
             return NULL;
         }
     }
-    gap.note.kind = NOTE_LOSS;
-    gap.note.cpu = CPU_UNKNOWN;
-    TRY_ALLOC(vector_push(&gaps->unreported, gap));
+    struct note note = {NOTE_LOSS, like->first_time, event, CPU_UNKNOWN, cause, count};
+    TRY_ALLOC(!count || vector_push(&gaps->unreported, (struct gap){like->source, note}));
     return NULL;
 }
 
 struct usp_error *gaps_add_chunk(struct gaps *gaps, const struct chunk *chunk)
 {
     const struct chunk_header *header = &chunk->header;
-    bool has_samples = chunk_has_samples(header->kind);
-    if (has_samples)
-        gaps->samples += header->count;
-    struct note note = {
-        .time = header->first_time,
-        .event = has_samples ? header->event : NOTE_ANY_EVENT,
-        .cause = header->kind == CHUNK_TRACKING ? LOSS_TRACKING : LOSS_GAP,
-        .count = header->count,
-    };
-    return gaps_add(gaps, (struct gap){header->source, note});
+    return gaps_add(gaps, header, chunk_has_samples(header->kind) ? header->event : NOTE_ANY_EVENT,
+                    header->count);
 }
 
 struct usp_error *gaps_report(struct gaps *gaps, struct backlog *backlog)

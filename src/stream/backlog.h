@@ -47,7 +47,9 @@ struct gaps {
 
 /* Counts the records of a chunk that a copy has to do without. */
 MUST_USE struct usp_error *gaps_add_chunk(struct gaps *gaps, const struct chunk *chunk);
-MUST_USE struct usp_error *gaps_add(struct gaps *gaps, struct gap gap);
+/* Likewise for records of which only the kind, source and time are known. */
+MUST_USE struct usp_error *gaps_add(struct gaps *gaps, const struct chunk_header *like,
+                                    uint32_t event, uint64_t count);
 /* Turns what is unreported into chunks of notes. */
 MUST_USE struct usp_error *gaps_report(struct gaps *gaps, struct backlog *backlog);
 void gaps_free(struct gaps *gaps);

@@ -22,6 +22,7 @@ struct open_file {
     struct copy_file copy;
     uint64_t first_birth;
     uint64_t last_use;
+    int64_t open_segments;
     struct file_name name; /* once it is rotated out */
 };
 
@@ -40,6 +41,7 @@ struct file_output {
 
     /* The thread's own. */
     VECTOR(struct open_file) files; /* oldest first; the last has the plain name */
+    uint64_t settled;               /* the names of all samples born before this have come */
     struct series series;
     struct gaps gaps;
 };
@@ -207,6 +209,9 @@ static struct usp_error *write_chunk(struct file_output *self, struct delivery d
     for (size_t i = self->files.count; i--;) {
         struct open_file *file = &self->files.items[i];
         if (delivery.birth >= file->first_birth) {
+            const struct chunk_header *header = &delivery.chunk->header;
+            if (chunk_has_samples(header->kind))
+                file->open_segments += (header->sequence == 0) - header->ends_segment;
             file->last_use = clock_now();
             return copy_file_put(&file->copy, delivery.chunk);
         }
@@ -219,10 +224,13 @@ static struct usp_error *process(struct file_output *self, struct backlog_entry 
 {
     AUTO(chunk) *chunk = entry.delivery.chunk;
     if (chunk)
-        return write_chunk(self, entry.delivery);
-    if (entry.step == STEP_CUT)
-        return cut(self, entry.delivery.birth, entry.argument);
-    while (self->files.count > 1 && self->files.items[1].first_birth <= entry.argument)
+        TRY(write_chunk(self, entry.delivery));
+    else if (entry.step == STEP_CUT)
+        TRY(cut(self, entry.delivery.birth, entry.argument));
+    else
+        self->settled = MAX(self->settled, entry.argument);
+    while (self->files.count > 1 && self->files.items[1].first_birth <= self->settled &&
+           self->files.items[0].open_segments <= 0)
         TRY(finish_oldest_file(self, true));
     return NULL;
 }

@@ -31,7 +31,7 @@ struct hub {
     struct hub_core core;
     struct destination *destinations;
     struct recent_map births; /* by segment */
-    uint64_t size, samples, definitions_size;
+    uint64_t size, samples;
     bool has_started;
     struct usp_error *first_failure;
     pthread_mutex_t dump_mutex;
@@ -93,12 +93,12 @@ static void note_outcome(struct destination *destination, struct usp_error *erro
 
 static struct usp_error *retain_definition(struct hub *hub, struct chunk *chunk)
 {
-    if (hub->definitions_size > MAX_DEFINITIONS_SIZE)
+    if (hub->core.definitions_size > MAX_DEFINITIONS_SIZE)
         return NULL;
     TRY_ALLOC(vector_push(&hub->core.definitions, chunk));
     chunk_retain(chunk);
-    hub->definitions_size += sizeof(*chunk) + chunk->size;
-    if (hub->definitions_size > MAX_DEFINITIONS_SIZE)
+    hub->core.definitions_size += sizeof(*chunk) + chunk->size;
+    if (hub->core.definitions_size > MAX_DEFINITIONS_SIZE)
         observer_notice(hub->core.options.observer,
                         "names have reached %s: files and subscribers that start from now on "
                         "will lack some; restart the recording to cure that",
@@ -452,25 +452,30 @@ bool hub_has_failed(struct hub *hub)
     return all_have_failed(hub);
 }
 
-static void end_all(struct hub *hub, enum ending ending)
+static struct usp_error *end_all(struct hub *hub, enum ending ending)
 {
     hub_abort(hub);
     advance(hub, STAGE_ACTIVE, STAGE_ACTIVE, ending);
     hub_drain(hub, NO_DEADLINE);
+    HOLD(&hub->core.mutex);
+    return hub->first_failure ? error_copy(hub->first_failure) : NULL;
 }
 
 struct usp_error *hub_close(struct hub *hub)
 {
-    end_all(hub, ENDING_WHOLE);
-    HOLD(&hub->core.mutex);
-    return hub->first_failure ? error_copy(hub->first_failure) : NULL;
+    return end_all(hub, ENDING_WHOLE);
+}
+
+struct usp_error *hub_close_unfinished(struct hub *hub)
+{
+    return end_all(hub, ENDING_CUT_SHORT);
 }
 
 void hub_free(struct hub *hub)
 {
     if (!hub)
         return;
-    end_all(hub, ENDING_CUT_SHORT);
+    error_discard(hub_close_unfinished(hub));
     advance(hub, STAGE_ACTIVE, STAGE_REMOVED, ENDING_NOT_YET);
     free_finished(hub);
     vector_each(chunk, &hub->core.definitions)

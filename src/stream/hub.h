@@ -27,7 +27,7 @@ struct hub_options {
 };
 
 MUST_USE struct usp_error *hub_new(const struct hub_options *options, struct hub **hub);
-/* Aborts what is prepared. Without hub_close, copies keep what was put but stay unfinished. */
+/* Aborts what is prepared. Implies hub_close_unfinished, unless the hub is closed. */
 void hub_free(struct hub *hub);
 DEFINE_AUTO(hub, hub_free)
 
@@ -103,3 +103,5 @@ bool hub_has_failed(struct hub *hub);
 
 /* Ends every copy and waits for it. Returns the first failure of a destination, however old. */
 MUST_USE struct usp_error *hub_close(struct hub *hub);
+/* Likewise, but the copies get no end chunk, so that readers see that they broke off. */
+MUST_USE struct usp_error *hub_close_unfinished(struct hub *hub);

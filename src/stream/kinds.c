@@ -1,20 +1,10 @@
 #include "stream/kinds.h"
 
-static const char *const kind_names[] = {
-    [CHUNK_CATALOG] = "catalog", [CHUNK_SYMBOLS] = "symbols", [CHUNK_TRACKING] = "tracking",
-    [CHUNK_NOTES] = "notes",     [CHUNK_CARRIED] = "carried", [CHUNK_AUX] = "aux",
-    [CHUNK_SAMPLES] = "samples", [CHUNK_PROBES] = "probes",   [CHUNK_OFF_CPU] = "off-cpu",
-};
-
-const char *kind_name(unsigned kind)
-{
-    return kind < ARRAY_SIZE(kind_names) && kind_names[kind] ? kind_names[kind] : "other";
-}
-
 static struct usp_error *parse_kind(const char *name, size_t length, kind_set *kinds)
 {
-    for (unsigned kind = CHUNK_CATALOG; kind < ARRAY_SIZE(kind_names); kind++) {
-        if (strlen(kind_names[kind]) == length && !strncasecmp(kind_names[kind], name, length)) {
+    for (unsigned kind = CHUNK_CATALOG; kind < CHUNK_END; kind++) {
+        if (strlen(chunk_kind_name(kind)) == length &&
+            !strncasecmp(chunk_kind_name(kind), name, length)) {
             *kinds |= kind_bit(kind);
             return NULL;
         }
@@ -39,9 +29,9 @@ struct usp_error *parse_kinds(const char *names, kind_set *kinds)
 void put_kinds(struct buffer *out, kind_set kinds)
 {
     const char *separator = "";
-    for (unsigned kind = CHUNK_CATALOG; kind < ARRAY_SIZE(kind_names); kind++) {
+    for (unsigned kind = CHUNK_CATALOG; kind < CHUNK_END; kind++) {
         if (kinds & kind_bit(kind)) {
-            buffer_printf(out, "%s%s", separator, kind_names[kind]);
+            buffer_printf(out, "%s%s", separator, chunk_kind_name(kind));
             separator = ",";
         }
     }

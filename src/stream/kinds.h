@@ -14,8 +14,6 @@ static inline kind_set kind_bit(unsigned kind)
     return 1U << MIN(kind, 31);
 }
 
-/* "other" for a kind that this version does not know. */
-const char *kind_name(unsigned kind);
 /* "probes,aux". The set also has what no copy can do without: definitions and notes. */
 MUST_USE struct usp_error *parse_kinds(const char *names, kind_set *kinds);
 void put_kinds(struct buffer *out, kind_set kinds);

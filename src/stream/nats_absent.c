@@ -1,5 +1,6 @@
 /* Stands in for the NATS parts in a build without libnats. */
 #include "stream/output.h"
+#include "stream/subscription.h"
 
 #ifndef HAVE_NATS
 
@@ -13,6 +14,14 @@ struct usp_error *nats_output_new(const char *url, const struct hub_options *opt
                                   struct output **output)
 {
     (void)url, (void)options, (void)output;
+    return refuse();
+}
+
+struct usp_error *nats_subscription_open(const char *url,
+                                         const struct subscription_options *options,
+                                         struct subscription **subscription)
+{
+    (void)url, (void)options, (void)subscription;
     return refuse();
 }
 

@@ -15,7 +15,8 @@ struct hub_core {
     pthread_cond_t changed;
     uint64_t next_number;               /* see delivery.birth */
     VECTOR(struct chunk *) definitions; /* only grows */
-    uint64_t unsettled;                 /* the latest rotation that waits for the producer, or 0 */
+    uint64_t definitions_size;
+    uint64_t unsettled; /* the latest rotation that waits for the producer, or 0 */
     struct buffer dump_paths;
     struct usp_error *dump_failure;
 };

@@ -27,14 +27,18 @@ static bool is_free(const struct series *series, const char *suffix, struct file
     return fstatat(series->place->folder, name->text, &status, AT_SYMLINK_NOFOLLOW) != 0;
 }
 
-struct file_name series_next_name(struct series *series)
+struct file_name series_name_at(struct series *series, uint64_t time)
 {
-    uint64_t now = clock_read(CLOCK_REALTIME) / NS_PER_MS;
     struct file_name name;
     do {
-        series->last_millisecond = MAX(now, series->last_millisecond + 1);
+        series->last_millisecond = MAX(time / NS_PER_MS, series->last_millisecond + 1);
     } while (!is_free(series, "", &name) || !is_free(series, UNFINISHED_SUFFIX, &name));
     return name;
+}
+
+struct file_name series_next_name(struct series *series)
+{
+    return series_name_at(series, clock_read(CLOCK_REALTIME));
 }
 
 struct usp_error *series_finish(struct series *series, struct file_name *name)

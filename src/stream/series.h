@@ -18,6 +18,8 @@ struct series {
 MUST_USE struct usp_error *series_check(const struct place *place);
 /* An unused name with UNFINISHED_SUFFIX, which sorts after all earlier ones. */
 struct file_name series_next_name(struct series *series);
+/* Likewise for another time than now, in ns since 1970. */
+struct file_name series_name_at(struct series *series, uint64_t time);
 /* Takes the suffix off the file and off `name`. */
 MUST_USE struct usp_error *series_finish(struct series *series, struct file_name *name);
 /* Deletes the oldest files until they and `open_count` others are no more than `keep`. */

@@ -38,6 +38,7 @@ struct socket_output {
     int wakeup;
     VECTOR(struct subscriber) subscribers; /* only the thread adds and removes */
     uint64_t missed_by_former;
+    bool restart_is_wanted;
     uint64_t last_restart;
 };
 
@@ -90,8 +91,7 @@ static void remove_subscriber(struct socket_output *self, struct subscriber *sub
     HOLD(&self->output.core->mutex);
     self->missed_by_former += subscriber->feed.gaps.samples;
     feed_free(&subscriber->feed);
-    if (subscriber->sending)
-        chunk_release(subscriber->sending);
+    chunk_release(subscriber->sending);
     close(subscriber->fd);
     *subscriber = self->subscribers.items[--self->subscribers.count];
 }
@@ -122,10 +122,7 @@ static bool hear(struct socket_output *self, struct subscriber *subscriber)
     HOLD(&self->output.core->mutex);
     if (requests->kinds)
         subscriber->feed.kinds &= requests->kinds;
-    if (requests->wants_restart && clock_now() - self->last_restart >= MIN_RESTART_INTERVAL) {
-        hub_core_restart(self->output.core);
-        self->last_restart = clock_now();
-    }
+    self->restart_is_wanted |= requests->wants_restart;
     requests->wants_restart = false;
     return true;
 }
@@ -226,6 +223,17 @@ static struct usp_error *see_subscribers_off(struct socket_output *self)
     return NULL;
 }
 
+/* Short segments compress badly in every copy, so requests for new ones are spaced out. */
+static void grant_restart(struct socket_output *self)
+{
+    if (!self->restart_is_wanted || clock_now() - self->last_restart < MIN_RESTART_INTERVAL)
+        return;
+    HOLD(&self->output.core->mutex);
+    hub_core_restart(self->output.core);
+    self->last_restart = clock_now();
+    self->restart_is_wanted = false;
+}
+
 static bool is_ending(struct output *output)
 {
     HOLD(&output->core->mutex);
@@ -239,7 +247,9 @@ static struct usp_error *serve_until_end(struct socket_output *self)
         bool is_clear = accept_subscribers(self);
         if (self->subscribers.count > count)
             wake(&self->output);
-        TRY(serve(self, is_clear ? self->listener.fd : -1, is_clear ? -1 : TICK_MS));
+        TRY(serve(self, is_clear ? self->listener.fd : -1,
+                  is_clear && !self->restart_is_wanted ? -1 : TICK_MS));
+        grant_restart(self);
     }
     accept_subscribers(self);
     listener_close(&self->listener);

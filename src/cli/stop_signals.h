@@ -1,0 +1,9 @@
+/* Ctrl-C and SIGTERM, for commands that follow a live source. */
+#pragma once
+
+#include <signal.h>
+
+extern volatile sig_atomic_t stop_is_wanted;
+
+/* Each sets stop_is_wanted, and kills the second time, in case an output has stalled. */
+void catch_stop_signals(void);
