@@ -30,6 +30,18 @@ struct tree_root {
     enum stack_status status; /* STACK_COMPLETE stands for all that are not truncated */
 };
 
+struct truncation_mark {
+    char text[64];
+};
+
+/* "[truncated: REASON]", which stands in for the missing frames of a cut stack. */
+static inline struct truncation_mark truncation_mark(enum stack_status status)
+{
+    struct truncation_mark mark;
+    snprintf(mark.text, sizeof(mark.text), "[truncated: %s]", stack_status_name(status));
+    return mark;
+}
+
 struct tree_node {
     uint32_t parent; /* a lower index; NO_NODE for a root */
     uint32_t root;   /* the index in `roots` */

@@ -37,9 +37,8 @@ static struct usp_error *descend_root(struct name_tree *tree, uint32_t *node,
                               intern_string(&tree->names, *root->comm ? root->comm : "[unknown]")));
     if (!stack_is_truncated(root->status))
         return NULL;
-    char marker[64];
-    snprintf(marker, sizeof(marker), "[truncated: %s]", stack_status_name(root->status));
-    return name_tree_descend(tree, node, intern_string(&tree->names, marker));
+    return name_tree_descend(tree, node,
+                             intern_string(&tree->names, truncation_mark(root->status).text));
 }
 
 static uint32_t spell(struct name_tree *tree, const struct function *function,
