@@ -1,14 +1,17 @@
 #include "export/export.h"
 
 #include "base/text.h"
+#include "cli/export_series.h"
 #include "cli/messages.h"
 #include "cli/output_file.h"
+#include "cli/outputs.h"
 
 struct export_arguments {
     struct input_options input;
     struct filter filter;
     const struct export_format *format;
     const char *output;
+    struct series_options series;
     struct export_job job; /* options of single formats */
 };
 
@@ -27,6 +30,8 @@ static const struct option_spec options[] = {
      FIELD(output)},
     {0, "tracking", NULL, "jsonl: also forks, exits, names and mappings", set_flag,
      FIELD(job.shows_tracking)},
+    {0, "every", "SECONDS", "pprof: write OUT.TIME for each interval; FILE may be a live source",
+     set_seconds, FIELD(series.interval)},
     {0},
 };
 
@@ -41,6 +46,8 @@ static struct usp_error *settle_format(struct export_arguments *arguments)
         put_export_formats(&names);
         return error_new(USP_ERROR_USAGE, "choose a --format: %s", buffer_text(&names));
     }
+    if (arguments->series.interval && (format->run != export_pprof || is_standard_output(output)))
+        return error_new(USP_ERROR_USAGE, "--every needs --format pprof, and -o to name its files");
     if (format->writes_folder && is_standard_output(output))
         return error_new(USP_ERROR_USAGE, "%s is a folder of files; name one with -o",
                          format->name);
@@ -67,6 +74,9 @@ static struct usp_error *run_export(struct invocation *invocation)
     struct export_arguments *arguments = invocation->arguments;
     TRY(settle_format(arguments));
     arguments->filter.wants_one_scale = arguments->format->adds_up;
+    if (arguments->series.interval)
+        return export_series(&arguments->series, &arguments->input, &arguments->filter,
+                             arguments->output, invocation);
     CLEANUP(input_close) struct input input = {0};
     TRY(input_open(&input, &arguments->input, invocation));
     TRY(input_select(&input, &arguments->filter));
@@ -87,8 +97,13 @@ DEFINE_COMMAND(export) = {
     .usage = "--format FORMAT [FILE].. [-o OUT] [FILTER]..",
     .description = "Writes the selected samples as one of:\n"
                    "folded: COMM;outermost;..;innermost COUNT, for FlameGraph and speedscope\n"
-                   "jsonl: one JSON object for each sample, loss and mark, in time order",
-    .examples = "unspool export --format folded | flamegraph.pl > flames.svg\n"
+                   "jsonl: one JSON object for each sample, loss and mark, in time order\n"
+                   "pprof: a gzipped profile.proto, for go tool pprof, Parca and Pyroscope\n"
+                   "ctf: a folder with a CTF 1.8 trace, for babeltrace2\n"
+                   "firefox: JSON for the Firefox Profiler\n"
+                   "svg: a flame graph",
+    .examples = "unspool export -o flames.svg\n"
+                "unspool export --every 10 unix:/tmp/live -o cpu.pb.gz\n"
                 "unspool export --weight wall run.spool -o run.folded\n"
                 "unspool export --format jsonl --time 2,3 | jq .frames[0].function\n",
     .groups =
@@ -96,6 +111,8 @@ DEFINE_COMMAND(export) = {
             {"Options", options, 0},
             INPUT_OPTIONS(struct export_arguments, input),
             FILTER_OPTIONS(struct export_arguments, filter),
+            {"Live source of --every", source_option_specs, FIELD(series.source)},
+            {"NATS", nats_option_specs, FIELD(series.nats)},
             {0},
         },
     .arguments_size = sizeof(struct export_arguments),

@@ -5,6 +5,10 @@
 const struct export_format export_formats[] = {
     {"folded", export_folded, ".folded", .adds_up = true},
     {"jsonl", export_jsonl, ".jsonl"},
+    {"pprof", export_pprof, ".pb.gz", .adds_up = true, .is_binary = true},
+    {"ctf", export_ctf, ".ctf", .writes_folder = true},
+    {"firefox", export_firefox, .adds_up = true},
+    {"svg", export_svg, ".svg", .adds_up = true},
     {0},
 };
 

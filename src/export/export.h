@@ -18,6 +18,10 @@ typedef struct usp_error *exporter(const struct export_job *job);
 
 exporter export_folded;
 exporter export_jsonl;
+exporter export_pprof;
+exporter export_ctf;
+exporter export_firefox;
+exporter export_svg;
 
 struct export_format {
     const char *name;
