@@ -4,3 +4,7 @@ library_dependencies += [
   cc.find_library('supc++', static: true,
     dirs: fs.parent(run_command(cc.cmd_array(), '-print-file-name=libsupc++.a', check: true).stdout().strip())),
 ]
+
+foreach folder : ['dwarf', 'jit']
+  library_sources += files(run_command(list_files, folder, '*.c', check: true).stdout().split())
+endforeach

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 
-#define SLICE_SIZE 256
 #define PROGRESS_INTERVAL (250 * NS_PER_MS)
 
 void naming_thread_init(struct naming_thread *thread, struct naming_job job)
@@ -58,10 +57,11 @@ static struct usp_error *work_on_batch(struct naming_thread *thread)
         TRY(job->refresh(job->context));
     vector_sort(&batch, compare_requests);
     for (size_t next = 0; next < batch.count && !thread->is_stopping;) {
-        uint64_t offsets[SLICE_SIZE];
+        uint64_t offsets[NAMING_SLICE_SIZE];
         uint32_t binary = batch.items[next].binary;
         size_t count = 0;
-        while (count < SLICE_SIZE && next < batch.count && batch.items[next].binary == binary)
+        while (count < NAMING_SLICE_SIZE && next < batch.count &&
+               batch.items[next].binary == binary)
             offsets[count++] = batch.items[next++].offset;
         TRY(job->name(job->context, binary, offsets, count));
         /* Sorting mixed early requests with late ones, so only the whole batch ends a wait. */
@@ -92,7 +92,8 @@ static struct usp_error *announce(struct naming_thread *thread, uint64_t count)
     if (!thread->is_running)
         TRY(thread_start(&thread->thread, thread->job.thread_name, run, thread));
     thread->is_running = true;
-    pthread_cond_signal(&thread->has_work);
+    if (count)
+        pthread_cond_signal(&thread->has_work);
     return NULL;
 }
 
@@ -106,6 +107,12 @@ struct usp_error *naming_thread_add(struct naming_thread *thread,
     for (size_t i = 0; i < count; i++)
         thread->pending.items[thread->pending.count++] = requests[i];
     return announce(thread, count);
+}
+
+struct usp_error *naming_thread_start(struct naming_thread *thread)
+{
+    HOLD(&thread->lock);
+    return announce(thread, 0);
 }
 
 struct usp_error *naming_thread_prompt(struct naming_thread *thread)

@@ -8,6 +8,8 @@
 #include "base/thread.h"
 #include "base/vector.h"
 
+#define NAMING_SLICE_SIZE 256
+
 struct naming_request {
     uint64_t offset;
     uint32_t binary;
@@ -15,7 +17,7 @@ struct naming_request {
 
 struct naming_job {
     const char *thread_name;
-    /* Gets rising offsets of one binary, a few hundred at a time. */
+    /* Gets rising offsets of one binary, at most NAMING_SLICE_SIZE at a time. */
     struct usp_error *(*name)(void *context, uint32_t binary, const uint64_t *offsets,
                               size_t count);
     /* Runs before each batch, when prompted, and at `interval` if that is not 0. May be NULL. */
@@ -42,9 +44,10 @@ void naming_thread_init(struct naming_thread *thread, struct naming_job job);
 /* Abandons what is queued, and waits for the thread to end. */
 void naming_thread_stop(struct naming_thread *thread);
 
-/* Once the job has failed, these three give its error. */
+/* Once the job has failed, these give its error. */
 MUST_USE struct usp_error *naming_thread_add(struct naming_thread *thread,
                                              const struct naming_request *requests, size_t count);
+MUST_USE struct usp_error *naming_thread_start(struct naming_thread *thread);
 MUST_USE struct usp_error *naming_thread_prompt(struct naming_thread *thread);
 /* Waits for what was added so far. A long wait is reported as `activity`; `observer` may be NULL.
  */

@@ -79,7 +79,7 @@ static const char *target_of(struct plt *plt, struct symbol_index *symbols, uint
     return import.name[0] ? import.name : NULL;
 }
 
-static const Elf64_Shdr *table_at(const struct elf_file *file, uint64_t address)
+const Elf64_Shdr *plt_section_at(const struct elf_file *file, uint64_t address)
 {
     size_t count;
     const Elf64_Shdr *sections = elf_file_sections(file, &count);
@@ -97,7 +97,7 @@ struct usp_error *plt_find(struct plt *plt, const struct elf_file *file,
                            struct symbol_index *symbols, uint64_t address, struct plt_entry *entry)
 {
     *entry = (struct plt_entry){0};
-    const Elf64_Shdr *table = table_at(file, address);
+    const Elf64_Shdr *table = plt_section_at(file, address);
     if (!table || elf_file_header(file)->e_machine != EM_X86_64 || !elf_file_is_64_bit(file))
         return NULL;
     if (!plt->is_loaded)

@@ -20,3 +20,6 @@ MUST_USE struct usp_error *plt_find(struct plt *plt, const struct elf_file *file
                                     struct symbol_index *symbols, uint64_t address,
                                     struct plt_entry *entry);
 void plt_free(struct plt *plt);
+
+/* The table that holds an address, or NULL. */
+const Elf64_Shdr *plt_section_at(const struct elf_file *file, uint64_t address);
