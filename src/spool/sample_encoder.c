@@ -12,6 +12,7 @@
 #define FULL_SEGMENT_LOCATIONS (1u << 17)
 #define FULL_SEGMENT_MISSES (1u << 20)
 #define FULL_SEGMENT_TIME (64 * NS_PER_SECOND)
+#define FEW_THREADS 4096
 #define NO_SAMPLE UINT32_MAX
 #define INTERVAL_PROBES 31
 
@@ -105,10 +106,17 @@ bool sample_encoder_chunk_is_full(const struct sample_encoder *encoder)
            encoder->extra.size + encoder->columns[COLUMN_THREADS].size >= FULL_CHUNK_EXTRA;
 }
 
+/* Where processes are short, most of the threads that a segment knows have exited. */
+static bool holds_mostly_past_threads(const struct sample_encoder *encoder)
+{
+    return encoder->threads.keys.count >= MAX(FEW_THREADS, 4 * encoder->runs.count);
+}
+
 bool sample_encoder_segment_is_full(const struct sample_encoder *encoder)
 {
     return encoder->sample_count >= FULL_SEGMENT_SAMPLES ||
            encoder->threads.keys.count >= FULL_SEGMENT_THREADS ||
+           holds_mostly_past_threads(encoder) ||
            encoder->frames.count >= FULL_SEGMENT_LOCATIONS ||
            encoder->miss_count >= FULL_SEGMENT_MISSES ||
            encoder->last_time - encoder->first_time >= FULL_SEGMENT_TIME;

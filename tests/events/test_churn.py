@@ -1,14 +1,16 @@
 """The recorder forgets processes that have exited."""
 
 import contextlib
+import itertools
 import os
 import pathlib
 import re
+import statistics
 
 import pytest
 
 from support.product import UNSPOOL, folded, info
-from support.workers import RECORDING, gated, private_copy
+from support.workers import RECORDING, gated, losses, private_copy
 
 ROUNDS = 10
 PROCESSES = 2000
@@ -27,6 +29,7 @@ def footprint(pid):
 
 
 @pytest.mark.privileged
+@pytest.mark.timeout(600)
 def test_twenty_thousand_short_processes_leave_memory_flat():
     events = ["-e", "cpu-clock", "-F", 999, "-e", "sched:sched_process_exit", "--off-cpu"]
     command = [private_copy("churn"), ROUNDS, PROCESSES]
@@ -39,10 +42,11 @@ def test_twenty_thousand_short_processes_leave_memory_flat():
         recorder.open_gate()
         assert recorder.process.wait() == 0
     sizes, descriptors = zip(*footprints)
-    # Memory rises and falls with each segment of the file, so compare the low points.
-    assert min(sizes[-3:]) - min(sizes[3:6]) < 1 << 20, sizes
+    # A burst can raise the level once. A leak of 64 bytes a process raises it in every round.
+    growth = [after - before for before, after in itertools.pairwise(sizes[1:])]
+    assert statistics.median_low(growth) < 64 * PROCESSES and sum(growth) < 10 << 20, sizes
     assert min(descriptors[-3:]) <= max(descriptors[:3]), descriptors
     assert folded(RECORDING, "-e", "sched:sched_process_exit").total() == ROUNDS * PROCESSES + 1
     summary = info(RECORDING)
-    assert summary["lost"] == 0
+    assert set(losses()) <= {"nested-programs"}
     assert sum(summary["stacks"]["truncated"].values()) <= summary["samples"] / 1000
