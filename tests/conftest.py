@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from support.live import Background
 from support.product import IN_GUEST
 
 # Only the public recordings may be missing in CI; any other skip there hides a fault.
@@ -36,6 +37,14 @@ def private_folder(tmp_path, tmp_path_factory, monkeypatch):
     """Each test runs in a folder of its own, and none touches the user's caches."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
+
+
+@pytest.fixture
+def background():
+    """Starts processes that end with the test."""
+    started = Background()
+    yield started
+    started.end_all()
 
 
 def pytest_unconfigure(config):

@@ -24,7 +24,7 @@ static void on_signal(int number)
     int saved = errno;
     if (number == SIGUSR2)
         wants_cut = true;
-    else if (number != SIGCHLD && number != SIGPIPE)
+    else if (number == SIGINT || number == SIGTERM || number == SIGHUP)
         wants_stop = true;
     eventfd_write(wake_fd, 1);
     errno = saved;
@@ -32,7 +32,7 @@ static void on_signal(int number)
 
 struct usp_error *session_catch_signals(struct session *session)
 {
-    static const int caught[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR2, SIGCHLD, SIGPIPE};
+    static const int caught[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR2, SIGCHLD, SIGPIPE, SIGXFSZ};
     if ((session->wake_fd = wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         return error_system(errno, "cannot make an eventfd");
     for (size_t i = 0; i < ARRAY_SIZE(caught); i++) {
