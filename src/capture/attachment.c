@@ -78,6 +78,8 @@ static void ask_for_stack(const struct capture_options *options, struct perf_eve
         attr->sample_type |= PERF_SAMPLE_PERIOD;
     if (attr->type == PERF_TYPE_TRACEPOINT)
         attr->sample_type |= PERF_SAMPLE_RAW;
+    /* Newer kernels refuse a user who may not see the kernel unless this is set too. */
+    attr->exclude_callchain_kernel = attr->exclude_kernel;
     attr->sample_regs_user = COPIED_REGISTERS;
     if (options->unwinder == CAPTURE_COPY) {
         attr->sample_type |= PERF_SAMPLE_STACK_USER;

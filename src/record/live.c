@@ -6,8 +6,8 @@
 #include "record/state.h"
 #include "stream/address.h"
 
-/* How long a copy that ends now waits for the names of its functions. */
-#define NAMING_PATIENCE (5 * NS_PER_SECOND)
+/* How long a copy that ends now waits for the names of its functions, and then for the disk. */
+#define CLOSING_PATIENCE (5 * NS_PER_SECOND)
 
 static bool includes(const struct change *changes, size_t count, enum change_kind kind)
 {
@@ -35,7 +35,7 @@ static struct usp_error *prepare(struct recorder *recorder, const struct change 
         TRY(request(recorder, &changes[i]));
     TRY(capture_prepare(recorder->capture));
     if (includes(changes, count, CHANGE_REMOVE_OUTPUT))
-        TRY(recorder_flush(recorder, clock_now() + NAMING_PATIENCE));
+        TRY(recorder_flush(recorder, clock_now() + CLOSING_PATIENCE));
     return hub_commit(recorder->hub);
 }
 
@@ -57,7 +57,7 @@ static struct usp_error *store(struct recorder *recorder, struct change change, 
 static struct usp_error *dump(struct recorder *recorder, struct buffer *report)
 {
     AUTO_FREE char *paths = NULL;
-    TRY(recorder_flush(recorder, clock_now() + NAMING_PATIENCE));
+    TRY(recorder_flush(recorder, clock_now() + CLOSING_PATIENCE));
     TRY(hub_dump(recorder->hub, &paths));
     buffer_printf(report, "%s\n", paths);
     return NULL;
@@ -79,6 +79,8 @@ struct usp_error *recorder_apply(struct recorder *recorder, const struct change 
     TRY(capture_commit(recorder->capture));
     for (size_t i = 0; i < count; i++)
         TRY(store(recorder, changes[i], time));
+    if (includes(changes, count, CHANGE_REMOVE_OUTPUT))
+        hub_drain(recorder->hub, clock_now() + CLOSING_PATIENCE);
     if (includes(changes, count, CHANGE_ROTATE)) {
         TRY(capture_flush(recorder->capture));
         TRY(hub_rotate(recorder->hub));

@@ -29,6 +29,8 @@ def test_doctor_agrees_with_record(user):
     for name, options in RECORDINGS.items():
         result = run("./unspool", "record", *options, "-o", "-", "true", user=user, status=None, text=False)
         assert findings[name]["works"] == (result.returncode == 0), name
+    with open("/proc/sys/kernel/perf_event_paranoid") as level:
+        assert findings["unwind-fp"]["works"] == (user == 0 or int(level.read()) <= 2)
     for name in ("unwind-kernel", "uprobes", "off-cpu"):
         assert findings[name]["works"] == (user == 0)
         assert user == 0 or "sudo" in findings[name]["problem"]

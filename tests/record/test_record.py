@@ -59,7 +59,9 @@ def test_the_exit_status_is_the_commands(script, status):
 
 
 def test_the_command_inherits_nothing_of_the_recorder():
-    script = "ls /proc/$$/fd; grep -E 'Sig(Blk|Ign)' /proc/self/status; nice; env | sort; cat"
+    # The C library keeps signals 32 and 33 for itself.
+    script = """ls /proc/$$/fd; sed -nE 's/^Sig(Blk|Ign).*(.{7})$/\\2/p' /proc/self/status
+        nice; env | sort; cat"""
     plain = run("sh", "-c", script, input="typed").stdout
     assert unspool("record", "--control", "s", "sh", "-c", script, input="typed").stdout == plain
 
