@@ -6,7 +6,10 @@ static const struct {
     [STACK_COMPLETE] = {"complete", "the walk reached the thread's entry"},
     [STACK_KERNEL_ONLY] = {"kernel-only", "the task had no user stack"},
     [STACK_AS_GIVEN] = {"as-given", "the source does not say whether its stacks are whole"},
-    [STACK_MAX_DEPTH] = {"max-depth", "the stack is deeper than the limit; raise --max-depth"},
+    [STACK_MAX_DEPTH] =
+        {"max-depth",
+         "the stack is deeper than the limit; raise --max-depth, or for perf record the sysctl "
+         "kernel.perf_event_max_stack"},
     [STACK_NO_UNWIND_INFO] = {"no-unwind-info",
                               "the code has neither CFI nor a frame pointer; build it with "
                               "-fasynchronous-unwind-tables, or have the JIT keep frame pointers"},
@@ -28,8 +31,9 @@ static const struct {
     [STACK_COPY_TOO_SHORT] = {"copy-too-short",
                               "the stack is larger than the copy taken of it; use --unwind kernel "
                               "or a larger size in --call-graph dwarf,SIZE"},
-    [STACK_UNSUPPORTED_ABI] = {"unsupported-abi",
-                               "only x86-64 stacks are walked; build the program for 64 bits"},
+    [STACK_UNSUPPORTED_ABI] =
+        {"unsupported-abi",
+         "only x86-64 stacks are walked; build for it, or record with frame pointers"},
     [STACK_URETPROBE] = {"uretprobe", "a return probe had replaced the return address; remove the "
                                       "probe, or use --unwind kernel"},
     [STACK_FRAME_POINTER] = {"frame-pointer",

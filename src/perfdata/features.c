@@ -21,6 +21,11 @@ static struct usp_error *read_string(struct perf_header *header, struct cursor *
 static struct usp_error *read_command(struct perf_header *header, struct cursor *body)
 {
     CLEANUP(buffer_free) struct buffer line = {0};
+    struct cursor words = *body;
+    /* hiperf writes one string, with no count of words before it. */
+    uint32_t first = cursor_u32(&words);
+    if (first == cursor_left(&words))
+        return read_string(header, body, &header->command);
     for (uint32_t count = cursor_u32(body); count && !body->failed; count--) {
         struct bytes word = take_string(body);
         if (line.size)
