@@ -22,12 +22,15 @@ static struct usp_error *describe_source(struct import_job *job)
 
 static struct usp_error *import_opened(struct import_job *job, struct opened_input *opened)
 {
-    struct bytes head = byte_stream_peek(opened->stream, PERF_MAGIC_SIZE);
+    struct bytes head = byte_stream_peek(opened->stream, SPOOL_SNIFF_SIZE);
     bool big_endian;
     if (head.size >= PERF_MAGIC_SIZE && !memcmp(head.data, "PERFFILE", PERF_MAGIC_SIZE))
         return error_new(USP_ERROR_FORMAT,
                          "%s is from a perf older than 3.4; import the output of `perf script`",
                          job->name);
+    if (is_spool_file(head.data, head.size))
+        return error_new(USP_ERROR_FORMAT, "%s is already a recording and needs no import%s",
+                         job->name, opened->decoders[0] ? "; decompress it first" : "");
     struct usp_error *error = perf_mode_of(head, &big_endian) == PERF_MODE_NONE
                                   ? import_text(job, opened->stream)
                                   : import_perf(job, opened);

@@ -251,10 +251,14 @@ static void list_missing_binaries(const struct perf_importer *importer)
             continue;
         AUTO(elf_file) *file = NULL;
         AUTO(usp_error) *absence = binary_set_open(binaries, id, &file);
-        if (absence && count++ < MAX_LISTED_BINARIES)
-            observer_notice(observer, "missing %s%s%s: %s", info->path,
-                            info->build_id.size ? " with build ID " : "",
-                            build_id_format(&info->build_id).text, usp_error_message(absence));
+        if (!absence || count++ >= MAX_LISTED_BINARIES)
+            continue;
+        const char *reason = usp_error_message(absence);
+        bool repeats_path = starts_with(reason, info->path);
+        observer_notice(observer, "missing %s%s%s: %s%s", info->path,
+                        info->build_id.size ? " with build ID " : "",
+                        build_id_format(&info->build_id).text, repeats_path ? "it" : "",
+                        repeats_path ? reason + strlen(info->path) : reason);
     }
     if (count)
         observer_notice(observer,
