@@ -32,6 +32,8 @@ static const struct option_spec options[] = {
      FIELD(job.shows_tracking)},
     {0, "every", "SECONDS", "pprof: write OUT.TIME for each interval; FILE may be a live source",
      set_seconds, FIELD(series.interval)},
+    {0, "bundle", "DIR", "perf: also write symbol files there, for perf report --symfs DIR",
+     set_text, FIELD(job.bundle)},
     {0},
 };
 
@@ -48,6 +50,8 @@ static struct usp_error *settle_format(struct export_arguments *arguments)
     }
     if (arguments->series.interval && (format->run != export_pprof || is_standard_output(output)))
         return error_new(USP_ERROR_USAGE, "--every needs --format pprof, and -o to name its files");
+    if (arguments->job.bundle && format->run != export_perf)
+        return error_new(USP_ERROR_USAGE, "--bundle needs --format perf");
     if (format->writes_folder && is_standard_output(output))
         return error_new(USP_ERROR_USAGE, "%s is a folder of files; name one with -o",
                          format->name);
@@ -100,6 +104,7 @@ DEFINE_COMMAND(export) = {
                    "jsonl: one JSON object for each sample, loss and mark, in time order\n"
                    "pprof: a gzipped profile.proto, for go tool pprof, Parca and Pyroscope\n"
                    "ctf: a folder with a CTF 1.8 trace, for babeltrace2\n"
+                   "perf: a perf.data with call chains, for perf report and perf script\n"
                    "firefox: JSON for the Firefox Profiler\n"
                    "svg: a flame graph",
     .examples = "unspool export -o flames.svg\n"

@@ -13,7 +13,16 @@ static struct usp_error *write_file(void *context, const void *data, size_t size
     return write_all(file->fd, data, size, file->name);
 }
 
-struct usp_error *output_file_open(struct output_file *file, const char *path,
+static struct usp_error *rewrite_start(void *context, const void *data, size_t size)
+{
+    const struct output_file *file = context;
+    errno = EIO;
+    if (pwrite(file->fd, data, size, 0) != (ssize_t)size)
+        return error_system(errno, "cannot write %s", file->name);
+    return NULL;
+}
+
+static struct usp_error *open_file(struct output_file *file, const char *path,
                                    const struct input *input)
 {
     bool is_standard = is_standard_output(path);
@@ -30,6 +39,17 @@ struct usp_error *output_file_open(struct output_file *file, const char *path,
     TRY(place_open(path, &place));
     TRY(place_open_special(&place, true, &file->fd));
     return file->fd < 0 ? place_replace(&place, &file->fd) : NULL;
+}
+
+struct usp_error *output_file_open(struct output_file *file, const char *path,
+                                   const struct input *input)
+{
+    struct stat status;
+    TRY(open_file(file, path, input));
+    if (!fstat(file->fd, &status) && S_ISREG(status.st_mode) && !lseek(file->fd, 0, SEEK_CUR) &&
+        !(fcntl(file->fd, F_GETFL) & O_APPEND))
+        file->out.rewrite_start = rewrite_start;
+    return NULL;
 }
 
 struct usp_error *output_file_close(struct output_file *file, struct usp_error *outcome)

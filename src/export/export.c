@@ -9,6 +9,7 @@ const struct export_format export_formats[] = {
     {"ctf", export_ctf, ".ctf", .writes_folder = true},
     {"firefox", export_firefox, .adds_up = true},
     {"svg", export_svg, ".svg", .adds_up = true},
+    {"perf", export_perf, ".data", .is_binary = true},
     {0},
 };
 

@@ -11,6 +11,7 @@ struct export_job {
     const char *folder; /* if it does */
     const char *title;  /* what to call the recording */
     bool shows_tracking;
+    const char *bundle; /* perf: a folder for symbol files, or NULL */
     const struct observer *observer;
 };
 
@@ -22,6 +23,7 @@ exporter export_pprof;
 exporter export_ctf;
 exporter export_firefox;
 exporter export_svg;
+exporter export_perf;
 
 struct export_format {
     const char *name;

@@ -9,6 +9,8 @@ struct outlet {
     struct usp_error *(*write)(void *context, const void *data, size_t size);
     void *context;
     struct buffer buffer;
+    /* Replaces the first bytes that were written. NULL where that cannot be done, as in a pipe. */
+    struct usp_error *(*rewrite_start)(void *context, const void *data, size_t size);
 };
 
 MUST_USE static inline struct usp_error *outlet_flush(struct outlet *outlet)
