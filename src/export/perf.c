@@ -120,7 +120,7 @@ static struct usp_error *write_sample(void *context, const struct recorded_sampl
         map_get_pointer(&export->survey.events_by_layout, (uintptr_t)sample->layout);
     const struct written_event *event = &export->writer.events.items[surveyed->written];
     struct thread_info thread = sample->thread->info;
-    if (thread.tid == -1 && *thread.comm)
+    if (thread.pid == -1 && *thread.comm)
         thread.pid = thread.tid = FIRST_MADE_UP_PID + sample->thread->index;
     TRY(advance(writer, sample->time));
     TRY(perf_export_name_thread(export, &thread, sample->time));

@@ -26,7 +26,8 @@ def test_threads_times_and_binaries_agree_with_perf():
         for sample in perf.script(path):
             our = ours[sample.tid, sample.time]
             assert our["period"] == sample.period
-            assert our["comm"] == sample.comm or sample.comm.startswith(":"), (name, sample)
+            # Old kernels give a thread that is exiting the id 0, which perf takes for the idler's.
+            assert our["comm"] == sample.comm or sample.comm[0] == ":" or not sample.tid, sample
             assert len(our["frames"]) == len(sample.frames), (name, sample)
             for mine, theirs in zip(our["frames"], sample.frames):
                 if theirs.binary.startswith("/") and not theirs.binary.endswith((".ko", ".map")):
