@@ -5,7 +5,7 @@ MESON_OPTIONS ?=
 # Arguments for pytest, such as TESTS='-k pack'.
 TESTS ?=
 
-.PHONY: all configure test-programs test test-sanitized lint format clean help
+.PHONY: all configure test-programs test test-sanitized soak lint format clean help
 
 all: configure ## build build/unspool
 	@ninja -C $(BUILD)
@@ -26,6 +26,9 @@ test-sanitized: ## run the user-space tests under ASan and UBSan
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)-sanitized \
 		MESON_OPTIONS='-Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1' \
 		TESTS="-m 'not privileged and not unsanitized' $(TESTS)"
+
+soak: ## record for ten minutes under churn, changes and subscribers
+	@$(MAKE) --no-print-directory test TESTS='-m soak -s'
 
 lint: test-programs ## check format, lint and types; FILES='a.c b.py' checks only those
 	@scripts/install-packages lint

@@ -11,7 +11,9 @@ from support.product import IN_GUEST
 ALLOWED_SKIP = "UNSPOOL_CORPUS"
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if config.option.markexpr != "soak":
+        items[:] = [item for item in items if not item.get_closest_marker("soak")]
     if not IN_GUEST:
         items[:] = [item for item in items if not item.get_closest_marker("guest")]
 
