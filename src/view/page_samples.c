@@ -16,7 +16,7 @@ struct series_key {
 struct __attribute__((packed)) point {
     uint64_t time; /* from the recording's start */
     uint64_t period;
-    uint32_t stack; /* a node of the call tree */
+    uint32_t site;
 };
 
 struct series {
@@ -28,12 +28,12 @@ struct series {
 struct page_samples {
     struct intern_table threads; /* as they are written */
     VECTOR(struct series) series;
-    index_list stack_sites;
 };
 
 struct collector {
     struct page_samples *samples;
-    struct call_tree calls;
+    struct page_tree *tree;
+    struct page_walk walk;
     struct map thread_ids; /* by recorded_thread.index */
     struct intern_table series_keys;
     uint32_t last_series;
@@ -43,7 +43,7 @@ struct collector {
 
 static void collector_free(struct collector *collector)
 {
-    call_tree_free(&collector->calls);
+    page_walk_free(&collector->walk);
     map_free(&collector->thread_ids);
     intern_free(&collector->series_keys);
 }
@@ -99,15 +99,15 @@ static struct usp_error *add_sample(void *context, const struct recorded_sample 
     if (++collector->count > PAGE_MAX_SAMPLES)
         return page_too_large();
     struct series *series;
-    uint32_t stack;
+    uint32_t site;
     TRY(find_series(collector, sample, &series));
-    TRY(call_tree_add(&collector->calls, sample, &stack));
+    TRY(page_tree_add(collector->tree, &collector->walk, sample, &site));
 
     /* Under --time, the weight of a span is the part inside the range, which starts no earlier. */
     uint64_t time = MAX(sample->time, collector->first_time) - collector->origin;
     if (series->points.count && time < vector_last(&series->points)->time)
         series->is_unsorted = true;
-    TRY_ALLOC(vector_push(&series->points, (struct point){time, sample->weight, stack}));
+    TRY_ALLOC(vector_push(&series->points, (struct point){time, sample->weight, site}));
     return NULL;
 }
 
@@ -126,12 +126,11 @@ struct usp_error *page_samples_collect(struct selection *selection, struct page_
     CLEANUP(collector_free)
     struct collector collector = {
         .samples = samples,
-        .calls.shape = {.splits = SPLIT_COMM, .by_location = true},
+        .tree = tree,
         .origin = origin,
         .first_time = MAX(selection_time_range(selection).first, origin),
     };
     TRY(scan_samples(selection, add_sample, &collector));
-    TRY(page_tree_graft(tree, &collector.calls, &samples->stack_sites));
     vector_each(series, &samples->series) {
         if (series->is_unsorted)
             vector_sort(&series->points, compare_points);
@@ -148,7 +147,6 @@ void page_samples_free(struct page_samples *samples)
     vector_each(series, &samples->series)
         vector_free(&series->points);
     vector_free(&samples->series);
-    vector_free(&samples->stack_sites);
     free(samples);
 }
 
@@ -173,12 +171,12 @@ static void put_times(const struct series *series, struct buffer *out)
 }
 
 /* A thread's next stack is often near its last one, and preorder keeps near stacks together. */
-static void put_stacks(const struct series *series, const index_list *stack_sites,
-                       const index_list *site_numbers, struct buffer *out)
+static void put_stacks(const struct series *series, const index_list *site_numbers,
+                       struct buffer *out)
 {
     int64_t previous = 0;
     vector_each(point, &series->points) {
-        int64_t site = site_numbers->items[stack_sites->items[point->stack]];
+        int64_t site = site_numbers->items[point->site];
         buffer_put_zigzag(out, site - previous);
         previous = site;
     }
@@ -212,7 +210,7 @@ void page_samples_put(const struct page_samples *samples, const index_list *site
     vector_each(series, &samples->series)
         put_times(series, out);
     vector_each(series, &samples->series)
-        put_stacks(series, &samples->stack_sites, site_numbers, out);
+        put_stacks(series, site_numbers, out);
     vector_each(series, &samples->series)
         put_weights(series, out);
 }

@@ -2,22 +2,6 @@
 
 #include "view/page_encoding.h"
 
-struct step {
-    uint32_t frame, position;
-};
-
-/* The steps of each location of one recording, worked out once: its names may be long. */
-struct step_cache {
-    struct map first_by_location;
-    index_list steps;
-};
-
-static void step_cache_free(struct step_cache *cache)
-{
-    map_free(&cache->first_by_location);
-    vector_free(&cache->steps);
-}
-
 struct named_frame {
     enum function_kind kind;
     const char *name, *detail;
@@ -35,37 +19,51 @@ static struct usp_error *intern_step(struct page_tree *tree, struct named_frame 
     TRY_ALLOC(function.name != INTERN_NONE && function.detail != INTERN_NONE &&
               position.file != INTERN_NONE);
     uint32_t function_id = intern(&tree->functions, &function, sizeof(function));
-    struct step step = {function_id * 2 + named.is_inlined,
-                        intern(&tree->positions, &position, sizeof(position))};
+    struct page_step step = {function_id * 2 + named.is_inlined,
+                             intern(&tree->positions, &position, sizeof(position))};
     TRY_ALLOC(function_id != INTERN_NONE && step.position != INTERN_NONE);
     *id = intern(&tree->steps, &step, sizeof(step));
     TRY_ALLOC(*id != INTERN_NONE);
     return NULL;
 }
 
-/* Moves `site` to its child by a step, which is added if it is new. */
+/*
+ * Finds the child with this key, or adds it. Most parents have one child, so only further ones are
+ * hashed, and a walk down a stack mostly reads memory in order.
+ */
+static struct usp_error *find_child(struct trie *trie, uint32_t parent, uint32_t key,
+                                    uint32_t *child)
+{
+    uint32_t first = trie->links.items[parent].first_child, fresh = trie->links.count;
+    if (!first) {
+        *child = trie->links.items[parent].first_child = fresh;
+    } else if (trie->links.items[first].key == key) {
+        *child = first;
+    } else {
+        bool is_new;
+        struct map_entry *entry = map_insert(&trie->later_children, pair_key(parent, key), &is_new);
+        TRY_ALLOC(entry);
+        if (is_new)
+            entry->value = fresh;
+        *child = entry->value;
+    }
+    TRY_ALLOC(*child != fresh || vector_push(&trie->links, (struct trie_link){parent, key}));
+    return NULL;
+}
+
+/* Moves `site` to its child by a step. */
 static struct usp_error *descend(struct page_tree *tree, uint32_t *site, uint32_t step_id)
 {
-    bool is_new;
-    struct map_entry *child = map_insert(&tree->site_by_step, pair_key(*site, step_id), &is_new);
-    TRY_ALLOC(child);
-    if (is_new) {
-        if (tree->sites.count == PAGE_MAX_SITES)
-            return page_too_large();
-        const struct step *step = (const void *)tree->steps.keys.items[step_id].data;
-        uint32_t caller = tree->sites.items[*site].node;
-        struct map_entry *node =
-            map_insert(&tree->node_by_frame, pair_key(caller, step->frame), &is_new);
-        TRY_ALLOC(node);
-        if (is_new) {
-            node->value = tree->nodes.count;
-            TRY_ALLOC(vector_push(&tree->nodes, (struct page_node){caller, step->frame}));
-        }
-        child->value = tree->sites.count;
-        TRY_ALLOC(
-            vector_push(&tree->sites, (struct page_site){*site, node->value, step->position}));
-    }
-    *site = child->value;
+    uint32_t parent = *site;
+    TRY(find_child(&tree->sites, parent, step_id, site));
+    if (*site < tree->site_nodes.count)
+        return NULL;
+    if (*site == PAGE_MAX_SITES)
+        return page_too_large();
+    uint32_t node;
+    TRY(find_child(&tree->nodes, tree->site_nodes.items[parent], step_at(tree, step_id)->frame,
+                   &node));
+    TRY_ALLOC(vector_push(&tree->site_nodes, node));
     return NULL;
 }
 
@@ -78,16 +76,17 @@ static struct usp_error *descend_by_name(struct page_tree *tree, uint32_t *site,
 }
 
 /* Stacks start as folded ones do: the thread's name, then why the stack is cut if it is. */
-static struct usp_error *add_root(struct page_tree *tree, const struct tree_root *root,
+static struct usp_error *add_root(struct page_tree *tree, const struct recorded_sample *sample,
                                   uint32_t *site)
 {
     *site = 0;
-    TRY(descend_by_name(tree, site, (struct named_frame){FUNCTION_THREAD, root->comm}));
-    if (!stack_is_truncated(root->status))
+    TRY(descend_by_name(tree, site,
+                        (struct named_frame){FUNCTION_THREAD, sample->thread->info.comm}));
+    if (!stack_is_truncated(sample->status))
         return NULL;
     char label[64];
-    snprintf(label, sizeof(label), "[truncated: %s]", stack_status_name(root->status));
-    struct named_frame cut = {FUNCTION_CUT, label, stack_status_advice(root->status)};
+    snprintf(label, sizeof(label), "[truncated: %s]", stack_status_name(sample->status));
+    struct named_frame cut = {FUNCTION_CUT, label, stack_status_advice(sample->status)};
     return descend_by_name(tree, site, cut);
 }
 
@@ -109,48 +108,66 @@ static struct named_frame name_position(const struct location *location, uint32_
     };
 }
 
-static struct usp_error *add_location(struct page_tree *tree, struct step_cache *cache,
-                                      const struct location *location, uint32_t *site)
+/* A location's steps are worked out once, since its names may be long. */
+static struct usp_error *find_steps(struct page_tree *tree, struct page_walk *walk,
+                                    const struct location *location, const uint32_t **steps)
 {
-    bool is_new;
-    struct map_entry *first = map_insert(&cache->first_by_location, (uintptr_t)location, &is_new);
-    TRY_ALLOC(first);
-    if (is_new) {
-        first->value = cache->steps.count;
-        TRY_ALLOC(vector_resize(&cache->steps, cache->steps.count + location->position_count));
+    if (location->index >= walk->step_ends.count)
+        TRY_ALLOC(vector_resize(&walk->step_ends, location->index + 1));
+    uint32_t *end = &walk->step_ends.items[location->index];
+    if (!*end) {
+        for (uint32_t i = 0; i < location->position_count; i++) {
+            uint32_t step;
+            TRY(intern_step(tree, name_position(location, i), &step));
+            TRY_ALLOC(vector_push(&walk->steps, step));
+        }
+        *end = walk->steps.count;
     }
-    for (uint32_t i = 0; i < location->position_count; i++) {
-        uint32_t *step = &cache->steps.items[first->value + i];
-        if (is_new)
-            TRY(intern_step(tree, name_position(location, i), step));
-        TRY(descend(tree, site, *step));
+    *steps = &walk->steps.items[*end - location->position_count];
+    return NULL;
+}
+
+struct usp_error *page_tree_add(struct page_tree *tree, struct page_walk *walk,
+                                const struct recorded_sample *sample, uint32_t *site)
+{
+    bool has_same_root = sample->thread == walk->thread && sample->status == walk->status;
+    uint32_t depth = has_same_root ? sample->shared_depth : 0;
+    TRY_ALLOC(vector_resize(&walk->path, sample->depth + 1));
+    if (!has_same_root)
+        TRY(add_root(tree, sample, &walk->path.items[0]));
+    walk->thread = sample->thread;
+    walk->status = sample->status;
+
+    for (*site = walk->path.items[depth]; depth < sample->depth; depth++) {
+        const uint32_t *steps;
+        TRY(find_steps(tree, walk, sample->stack[depth], &steps));
+        for (uint32_t i = 0; i < sample->stack[depth]->position_count; i++)
+            TRY(descend(tree, site, steps[i]));
+        walk->path.items[depth + 1] = *site;
     }
     return NULL;
 }
 
-struct usp_error *page_tree_graft(struct page_tree *tree, const struct call_tree *calls,
-                                  index_list *sites)
+void page_walk_free(struct page_walk *walk)
 {
-    CLEANUP(step_cache_free) struct step_cache cache = {0};
-    TRY_ALLOC(vector_resize(sites, calls->nodes.count));
-    for (size_t i = 0; i < calls->nodes.count; i++) {
-        const struct tree_node *node = &calls->nodes.items[i];
-        if (node->parent == NO_NODE) {
-            TRY(add_root(tree, &calls->roots.items[node->root], &sites->items[i]));
-        } else {
-            sites->items[i] = sites->items[node->parent];
-            TRY(add_location(tree, &cache, node->location, &sites->items[i]));
-        }
-    }
-    return NULL;
+    vector_free(&walk->path);
+    vector_free(&walk->steps);
+    vector_free(&walk->step_ends);
 }
 
 struct usp_error *page_tree_init(struct page_tree *tree)
 {
     uint32_t step;
     TRY(intern_step(tree, (struct named_frame){FUNCTION_ROOT, "all"}, &step));
-    TRY_ALLOC(vector_resize(&tree->nodes, 1) && vector_resize(&tree->sites, 1));
+    TRY_ALLOC(vector_resize(&tree->nodes.links, 1) && vector_resize(&tree->sites.links, 1) &&
+              vector_resize(&tree->site_nodes, 1));
     return NULL;
+}
+
+static void trie_free(struct trie *trie)
+{
+    vector_free(&trie->links);
+    map_free(&trie->later_children);
 }
 
 void page_tree_free(struct page_tree *tree)
@@ -159,8 +176,7 @@ void page_tree_free(struct page_tree *tree)
     intern_free(&tree->functions);
     intern_free(&tree->positions);
     intern_free(&tree->steps);
-    vector_free(&tree->nodes);
-    vector_free(&tree->sites);
-    map_free(&tree->node_by_frame);
-    map_free(&tree->site_by_step);
+    trie_free(&tree->nodes);
+    trie_free(&tree->sites);
+    vector_free(&tree->site_nodes);
 }

@@ -4,8 +4,9 @@
  */
 #pragma once
 
-#include "analysis/call_tree.h"
+#include "analysis/filter.h"
 #include "base/buffer.h"
+#include "base/intern.h"
 
 #define PAGE_MAX_SITES 20000000
 
@@ -28,32 +29,48 @@ struct page_position {
     uint32_t file, line;
 };
 
-/* A frame is twice its function, plus one if it is inlined. */
-struct page_node {
-    uint32_t parent, frame;
+struct page_step {
+    uint32_t frame; /* twice the function, plus one if it is inlined */
+    uint32_t position;
 };
 
-struct page_site {
-    uint32_t parent, node, position;
+struct trie_link {
+    uint32_t parent, key;
+    uint32_t first_child; /* or 0 */
 };
 
 /* Parents come before their children, and index 0 is the root. */
-struct page_tree {
-    struct intern_table texts, functions, positions;
-    struct intern_table steps; /* pairs of a frame and a position */
-    VECTOR(struct page_node) nodes;
-    VECTOR(struct page_site) sites;
-    struct map node_by_frame, site_by_step; /* keyed with the parent in the upper half */
+struct trie {
+    VECTOR(struct trie_link) links;
+    struct map later_children; /* by parent and key */
 };
 
 typedef VECTOR(uint32_t) index_list;
 
+struct page_tree {
+    struct intern_table texts, functions, positions, steps;
+    struct trie nodes; /* keyed by frame */
+    struct trie sites; /* keyed by step */
+    index_list site_nodes;
+};
+
 MUST_USE struct usp_error *page_tree_init(struct page_tree *tree);
 void page_tree_free(struct page_tree *tree);
 
-/* Adds a tree made by location and split by comm. `sites` gets the site of each of its nodes. */
-MUST_USE struct usp_error *page_tree_graft(struct page_tree *tree, const struct call_tree *calls,
-                                           index_list *sites);
+/* What one scan remembers from sample to sample. It starts zeroed. */
+struct page_walk {
+    const struct recorded_thread *thread;
+    enum stack_status status;
+    index_list path; /* the last stack's sites: its root, then one for each location */
+    index_list steps;
+    index_list step_ends; /* by location: where its steps end, or 0 if it has none yet */
+};
+
+void page_walk_free(struct page_walk *walk);
+
+/* Takes every sample of a scan in turn, and gives the site at which its stack ends. */
+MUST_USE struct usp_error *page_tree_add(struct page_tree *tree, struct page_walk *walk,
+                                         const struct recorded_sample *sample, uint32_t *site);
 
 /* Writes the tree in preorder. `site_numbers` gets the index at which each site was written. */
 MUST_USE struct usp_error *page_tree_put(const struct page_tree *tree, struct buffer *out,
@@ -62,4 +79,9 @@ MUST_USE struct usp_error *page_tree_put(const struct page_tree *tree, struct bu
 static inline uint64_t pair_key(uint32_t upper, uint32_t lower)
 {
     return (uint64_t)upper << 32 | lower;
+}
+
+static inline const struct page_step *step_at(const struct page_tree *tree, uint32_t id)
+{
+    return (const void *)tree->steps.keys.items[id].data;
 }

@@ -27,33 +27,33 @@ static const struct page_function *function_of(const struct page_tree *tree, uin
 static int compare_nodes(const void *left, const void *right, void *context)
 {
     const struct page_tree *tree = context;
-    const struct page_node *a = &tree->nodes.items[*(const uint32_t *)left];
-    const struct page_node *b = &tree->nodes.items[*(const uint32_t *)right];
+    const struct trie_link *a = &tree->nodes.links.items[*(const uint32_t *)left];
+    const struct trie_link *b = &tree->nodes.links.items[*(const uint32_t *)right];
     if (a->parent != b->parent)
         return COMPARE(a->parent, b->parent);
-    return strcmp(intern_text(&tree->texts, function_of(tree, a->frame)->name),
-                  intern_text(&tree->texts, function_of(tree, b->frame)->name))
-               ?: COMPARE(a->frame, b->frame);
+    return strcmp(intern_text(&tree->texts, function_of(tree, a->key)->name),
+                  intern_text(&tree->texts, function_of(tree, b->key)->name))
+               ?: COMPARE(a->key, b->key);
 }
 
 /* Without recursion, since a stack may be as deep as MAX_STACK_DEPTH before its inlines. */
 static struct usp_error *order_nodes(const struct page_tree *tree, struct tree_order *order)
 {
-    size_t count = tree->nodes.count;
+    size_t count = tree->nodes.links.count;
     CLEANUP(vector_free) index_list sizes = {0};
     TRY_ALLOC(vector_resize(&sizes, count) && vector_resize(&order->numbers, count) &&
               vector_resize(&order->nodes, count));
     uint32_t *numbers = order->numbers.items, *nodes = order->nodes.items;
     for (uint32_t node = count - 1; node > 0; node--) {
-        sizes.items[tree->nodes.items[node].parent] += ++sizes.items[node];
+        sizes.items[tree->nodes.links.items[node].parent] += ++sizes.items[node];
         nodes[node] = node;
     }
     qsort_r(nodes + 1, count - 1, sizeof(*nodes), compare_nodes, (void *)tree);
 
     uint32_t parent = 0, next = 1;
     for (size_t i = 1; i < count; i++) {
-        if (tree->nodes.items[nodes[i]].parent != parent) {
-            parent = tree->nodes.items[nodes[i]].parent;
+        if (tree->nodes.links.items[nodes[i]].parent != parent) {
+            parent = tree->nodes.links.items[nodes[i]].parent;
             next = numbers[parent] + 1;
         }
         numbers[nodes[i]] = next;
@@ -67,16 +67,16 @@ static struct usp_error *order_nodes(const struct page_tree *tree, struct tree_o
 static struct usp_error *order_sites(const struct page_tree *tree, struct tree_order *order,
                                      index_list *site_numbers)
 {
-    size_t count = tree->sites.count;
-    TRY_ALLOC(vector_resize(&order->first_sites, tree->nodes.count + 1) &&
+    size_t count = tree->sites.links.count;
+    TRY_ALLOC(vector_resize(&order->first_sites, tree->nodes.links.count + 1) &&
               vector_resize(&order->sites, count) && vector_resize(site_numbers, count));
     uint32_t *firsts = order->first_sites.items;
-    vector_each(site, &tree->sites)
-        firsts[order->numbers.items[site->node]]++;
-    for (size_t place = 1; place <= tree->nodes.count; place++)
+    vector_each(node, &tree->site_nodes)
+        firsts[order->numbers.items[*node]]++;
+    for (size_t place = 1; place <= tree->nodes.links.count; place++)
         firsts[place] += firsts[place - 1];
     for (size_t site = count; site-- > 0;) {
-        uint32_t number = --firsts[order->numbers.items[tree->sites.items[site].node]];
+        uint32_t number = --firsts[order->numbers.items[tree->site_nodes.items[site]]];
         site_numbers->items[site] = number;
         order->sites.items[number] = site;
     }
@@ -147,19 +147,19 @@ static void put_names(const struct page_tree *tree, struct buffer *out)
 static struct usp_error *put_nodes(const struct page_tree *tree, const struct tree_order *order,
                                    struct buffer *out)
 {
-    const struct page_node *nodes = tree->nodes.items;
+    const struct trie_link *nodes = tree->nodes.links.items;
     const uint32_t *ordered = order->nodes.items;
     /* The shape: how far to climb from the node before to reach each one's parent. */
-    for (size_t i = 1; i < tree->nodes.count; i++) {
+    for (size_t i = 1; i < tree->nodes.links.count; i++) {
         uint32_t climbs = 0;
         for (uint32_t at = ordered[i - 1]; at != nodes[ordered[i]].parent; at = nodes[at].parent)
             climbs++;
         buffer_put_varint(out, climbs);
     }
     CLEANUP(familiar_values_free) struct familiar_values callees = {0};
-    for (size_t i = 1; i < tree->nodes.count; i++) {
-        const struct page_node *node = &nodes[ordered[i]];
-        TRY(put_familiar(out, &callees, nodes[node->parent].frame, node->frame));
+    for (size_t i = 1; i < tree->nodes.links.count; i++) {
+        const struct trie_link *node = &nodes[ordered[i]];
+        TRY(put_familiar(out, &callees, nodes[node->parent].key, node->key));
     }
     return NULL;
 }
@@ -167,19 +167,19 @@ static struct usp_error *put_nodes(const struct page_tree *tree, const struct tr
 static struct usp_error *put_sites(const struct page_tree *tree, const struct tree_order *order,
                                    const index_list *site_numbers, struct buffer *out)
 {
-    const struct page_site *sites = tree->sites.items;
+    const struct trie_link *sites = tree->sites.links.items;
     const uint32_t *firsts = order->first_sites.items;
-    for (size_t place = 0; place < tree->nodes.count; place++)
+    for (size_t place = 0; place < tree->nodes.links.count; place++)
         buffer_put_varint(out, firsts[place + 1] - firsts[place]);
-    for (size_t i = 1; i < tree->sites.count; i++) {
+    for (size_t i = 1; i < tree->sites.links.count; i++) {
         uint32_t parent = sites[order->sites.items[i]].parent;
-        uint32_t first_sibling = firsts[order->numbers.items[sites[parent].node]];
+        uint32_t first_sibling = firsts[order->numbers.items[tree->site_nodes.items[parent]]];
         buffer_put_varint(out, site_numbers->items[parent] - first_sibling);
     }
     CLEANUP(familiar_values_free) struct familiar_values lines = {0};
-    for (size_t i = 1; i < tree->sites.count; i++) {
-        const struct page_site *site = &sites[order->sites.items[i]];
-        TRY(put_familiar(out, &lines, tree->nodes.items[site->node].frame, site->position));
+    for (size_t i = 1; i < tree->sites.links.count; i++) {
+        const struct page_step *step = step_at(tree, sites[order->sites.items[i]].key);
+        TRY(put_familiar(out, &lines, step->frame, step->position));
     }
     return NULL;
 }
@@ -191,8 +191,8 @@ struct usp_error *page_tree_put(const struct page_tree *tree, struct buffer *out
     TRY(order_nodes(tree, &order));
     TRY(order_sites(tree, &order, site_numbers));
     put_names(tree, out);
-    buffer_put_varint(out, tree->nodes.count);
-    buffer_put_varint(out, tree->sites.count);
+    buffer_put_varint(out, tree->nodes.links.count);
+    buffer_put_varint(out, tree->sites.links.count);
     TRY(put_nodes(tree, &order, out));
     return put_sites(tree, &order, site_numbers, out);
 }

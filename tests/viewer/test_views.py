@@ -8,6 +8,7 @@ from selenium.webdriver.common.keys import Keys
 
 from support.page import ALT_HELD, HEIGHT, WIDTH, chromium
 from support.product import folded
+from support.scripted_recording import CLOCK, Code, Script, Thread
 
 
 @pytest.fixture(scope="module")
@@ -80,6 +81,20 @@ def test_the_inverted_graph_starts_from_the_innermost_function(shop_page, stacks
     assert "src/parse.c:20" in page.hover(page.flame_point(2, 0.5))
 
 
+def test_the_inverted_graph_follows_a_range(page, shop_html, shop):
+    """Its groups outlast a range, so later ranges must find stacks that the first did not have."""
+    page.open(shop_html, "view=inverted&range=7,8")
+    for times in ("1,2", "5,9", "0,12"):
+        page.evaluate("location.hash = arguments[0]", f"view=inverted&range={times}")
+        stacks = folded(shop, "--time", times)
+        for depth in (1, 2, 3):
+            page.drag(page.flame_point(depth, 0.01))
+            ending = next(iter(page.folded()))[-depth:]
+            count = holding(stacks, lambda stack: stack[-depth:] == ending).total()
+            assert page.text("#zoomed").startswith(f"{count:,} samples")
+            assert page.text("#zoomed").endswith(f"in {ending[0].removesuffix('(int)')}")
+
+
 def test_the_keyboard_walks_and_zooms_the_graph(shop_page):
     page = shop_page
     page.press("g", Keys.DOWN, Keys.RIGHT, Keys.DOWN, Keys.DOWN)
@@ -147,6 +162,23 @@ def test_the_table_counts_recursion_once_and_sorts(shop_page, stacks):
     assert page.rows("#function-list")[0][4] == "main"
     page.click("#function-list th:nth-child(3) button")
     assert page.rows("#function-list")[-1][4] == "main"
+
+
+def test_long_lists_show_more_when_asked(view):
+    script = Script()
+    event = script.event("cpu-clock", CLOCK, frequency=100)
+    for n in range(70):
+        script.sample(event, n, 1, Thread(1, 1, "job", "job"), [Code("main"), Code(f"f{n}")])
+    page = view(script.write("wide.spool"), fragment="view=functions&sort=total")
+    assert len(page.rows("#function-list")) == 40
+    page.evaluate("document.getElementById('function-list').scrollTop = 1e6")
+    page.settle()
+    assert len(page.rows("#function-list")) == 71
+    assert page.evaluate("document.getElementById('function-list').scrollTop") > 0
+    for shown in (8, 64):
+        assert len(page.rows("#function-details")) == shown
+        page.click("#function-details button")
+    assert len(page.rows("#function-details")) == 70
 
 
 def test_details_give_callers_callees_and_hot_lines(shop_page, stacks):

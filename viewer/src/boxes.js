@@ -1,8 +1,10 @@
 // The flame graph's tree, top-down or inverted. Children are made on demand, so the work follows
 // what is wide enough to draw rather than the size of the profile.
-import { addTo } from "./memo.js";
+import { CallerGroups } from "./caller_groups.js";
+import { addTo, memo } from "./memo.js";
 import { siteTotals } from "./tally.js";
 
+/** @import { Group } from "./caller_groups.js" */
 /** @import { Profile } from "./profile.js" */
 /** @import { Tally } from "./tally.js" */
 
@@ -16,13 +18,14 @@ import { siteTotals } from "./tally.js";
  * @property {number} width in the unit of `value`
  * @property {number} first its place in the graph's own tables
  * @property {number} end
- * @property {Box[]} [children]
+ * @property {Group | null} group in an inverted graph
+ * @property {Box[] | null} children null until they are asked for
  *
  * @typedef {object} Graph
  * @property {Box} root
  * @property {(box: Box) => Box[]} childrenOf
  * @property {(box: Box) => Map<number, number>} linesOf its value by position in the source
- * @property {(box: Box) => number[]} stacksOf the nodes at which its stacks end
+ * @property {(box: Box) => Uint32Array} stacksOf the nodes at which its stacks end
  */
 
 /**
@@ -34,25 +37,22 @@ import { siteTotals } from "./tally.js";
  * @param {number} otherFactor
  * @param {number} first
  * @param {number} end
+ * @param {Group | null} group
  * @returns {Box}
  */
-function makeBox(parent, frame, value, other, otherFactor, first, end) {
+function makeBox(parent, frame, value, other, otherFactor, first, end, group) {
   const depth = parent ? parent.depth + 1 : 0;
-  return { parent, depth, frame, value, other, width: value + other * otherFactor, first, end };
+  const width = value + other * otherFactor;
+  return { parent, depth, frame, value, other, width, first, end, group, children: null };
 }
 
 /**
- * @param {number} first
- * @param {number} end
+ * @param {Uint32Array} nodes
  * @param {Tally} tally
  * @param {Tally | null} second
  */
-function nodesWithSelf(first, end, { self }, second) {
-  const nodes = [];
-  for (let node = first; node < end; node++) {
-    if (self[node] || second?.self[node]) nodes.push(node);
-  }
-  return nodes;
+function withSelf(nodes, { self }, second) {
+  return nodes.filter((node) => self[node] || second?.self[node]);
 }
 
 /**
@@ -70,7 +70,7 @@ export function topDownGraph({ tree }, tally, second, factor) {
   const boxOf = (parent, node) => {
     const other = second?.total[node] ?? 0;
     const end = tree.ends[node];
-    return makeBox(parent, tree.frames[node], tally.total[node], other, factor, node, end);
+    return makeBox(parent, tree.frames[node], tally.total[node], other, factor, node, end, null);
   };
   /** @param {Box} box */
   const expand = (box) => {
@@ -94,69 +94,63 @@ export function topDownGraph({ tree }, tally, second, factor) {
     root: boxOf(null, 0),
     childrenOf: (box) => (box.children ??= expand(box)),
     linesOf,
-    stacksOf: (box) => nodesWithSelf(box.first, box.end, tally, second),
+    stacksOf: ({ first, end }) =>
+      withSelf(new Uint32Array(end - first).map((_, i) => first + i), tally, second),
   };
 }
 
+const callerGroupsOf = memo((/** @type {Profile} */ profile) => new CallerGroups(profile));
+
 /**
- * The innermost functions first, then their callers, widest first. A box owns a run of `leaves`;
- * expanding it sorts them by caller. `cursors` holds how far up each stack has been followed.
+ * The innermost functions first, then their callers, widest first. Running sums over the leaves
+ * give any group's amount in one subtraction.
  * @param {Profile} profile
  * @param {Tally} tally
  * @param {Tally | null} second
  * @param {number} factor
  * @returns {Graph}
  */
-export function invertedGraph({ tree, functions }, tally, second, factor) {
-  const { parents, frames } = tree;
-  const leaves = Uint32Array.from(nodesWithSelf(1, tree.size, tally, second));
-  const cursors = leaves.slice();
-  const spareLeaves = new Uint32Array(leaves.length);
-  const spareCursors = new Uint32Array(leaves.length);
-  const groupOfFrame = new Int32Array(2 * functions.length).fill(-1);
+export function invertedGraph(profile, tally, second, factor) {
+  const { tree } = profile;
+  const groups = callerGroupsOf(profile);
+  const { leaves } = groups;
+  const sums = new Float64Array(leaves.length + 1);
+  const otherSums = second && new Float64Array(leaves.length + 1);
 
-  /** @param {Box} box */
-  const groupByFrame = (box) => {
-    /** @type {Box[]} */
-    const groups = [];
-    for (let i = box.first; i < box.end; i++) {
-      const frame = frames[cursors[i]];
-      if (groupOfFrame[frame] < 0) {
-        groupOfFrame[frame] = groups.push(makeBox(box, frame, 0, 0, factor, 0, 0)) - 1;
-      }
-      const group = groups[groupOfFrame[frame]];
-      group.value += tally.self[leaves[i]];
-      if (second) group.other += second.self[leaves[i]];
-      group.end++;
-    }
-    return groups;
+  /** @param {Group} group */
+  const addUp = ({ first, end }) => {
+    for (let i = first; i < end; i++) sums[i + 1] = sums[i] + tally.self[leaves[i]];
+    if (!second || !otherSums) return;
+    for (let i = first; i < end; i++) otherSums[i + 1] = otherSums[i] + second.self[leaves[i]];
+  };
+  addUp(groups.root);
+
+  /**
+   * @param {Box | null} parent
+   * @param {Group} group
+   */
+  const boxOf = (parent, group) => {
+    const { frame, first, end } = group;
+    const other = otherSums ? otherSums[end] - otherSums[first] : 0;
+    return makeBox(parent, frame, sums[end] - sums[first], other, factor, first, end, group);
   };
 
   /** @param {Box} box */
   const expand = (box) => {
-    const groups = groupByFrame(box);
-    let start = box.first;
-    for (const group of groups) {
-      group.width = group.value + group.other * factor;
-      group.first = start;
-      start += group.end;
-      group.end = group.first;
+    const group = box.group ?? groups.root;
+    let { callers } = group;
+    if (!callers) {
+      callers = groups.split(group);
+      addUp(group);
     }
-    for (let i = box.first; i < box.end; i++) {
-      const place = groups[groupOfFrame[frames[cursors[i]]]].end++;
-      spareLeaves[place] = leaves[i];
-      spareCursors[place] = parents[cursors[i]];
-    }
-    leaves.set(spareLeaves.subarray(box.first, box.end), box.first);
-    cursors.set(spareCursors.subarray(box.first, box.end), box.first);
-    for (const group of groups) groupOfFrame[group.frame] = -1;
-    return groups
-      .filter((group) => group.frame !== frames[0])
+    return callers
+      .map((caller) => boxOf(box, caller))
+      .filter(({ value, other }) => value || other)
       .sort((a, b) => b.width - a.width || a.frame - b.frame);
   };
 
   /** @param {Box} box */
-  const stacksOf = (box) => Array.from(leaves.subarray(box.first, box.end));
+  const stacksOf = (box) => withSelf(leaves.subarray(box.first, box.end), tally, second);
 
   /** @param {Box} box */
   const linesOf = (box) => {
@@ -172,7 +166,7 @@ export function invertedGraph({ tree, functions }, tally, second, factor) {
     return lines;
   };
   return {
-    root: makeBox(null, frames[0], tally.sum, second?.sum ?? 0, factor, 0, leaves.length),
+    root: boxOf(null, groups.root),
     childrenOf: (box) => (box.children ??= expand(box)),
     stacksOf,
     linesOf,

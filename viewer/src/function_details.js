@@ -49,7 +49,6 @@ export function functionDetails(scene, fn, { self, total }, choose) {
   const { name, detail } = profile.functions[fn];
   const { callers, callees } = neighboursOf(profile, tally, fn);
   const lines = linesOf(profile, tally, fn);
-  const known = new Map([...lines.total].filter(([position]) => profile.positions[position].file));
 
   const callRow = (/** @type {number} */ other, /** @type {number} */ sum) =>
     choosableRow(
@@ -75,7 +74,7 @@ export function functionDetails(scene, fn, { self, total }, choose) {
     element("div", "faint", summary.join(" · ")),
     section("Callers", ["Total", "Share"], callers, callRow),
     section("Callees", ["Total", "Share"], callees, callRow),
-    section("Hot lines", ["Self", "Total", "Share"], known, lineRow),
-    total && !known.size ? element("p", "faint", "The recording has no source lines for it.") : "",
+    section("Hot lines", ["Self", "Total", "Share"], lines.total, lineRow),
+    total && !lines.total.size ? element("p", "faint", "The recording has no lines for it.") : "",
   ];
 }

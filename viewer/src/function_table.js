@@ -19,7 +19,8 @@ import { amountCell, choosableRow, functionCell, shareCell, table } from "./tabl
  * @property {(fn: number) => HTMLElement} cell
  */
 
-const PAGE_ROWS = 100;
+/** Few, since the browser lays each one out again at every step of a drag. */
+const FIRST_ROWS = 40;
 const totalsOf = memo(totalsByFunction);
 const baselineTotalsOf = memo(totalsByFunction);
 
@@ -100,7 +101,7 @@ function listFunctions({ profile, tally, comparison, matches }, column, isRevers
 export class FunctionTable {
   #list = byId("function-list");
   #details = byId("function-details");
-  #rowLimit = PAGE_ROWS;
+  #rowLimit = FIRST_ROWS;
   #store;
 
   /** @param {Store} store */
@@ -112,7 +113,13 @@ export class FunctionTable {
       const next = { ArrowUp: above, ArrowDown: below }[event.key];
       if (!(next instanceof HTMLElement)) return;
       event.preventDefault();
+      next.scrollIntoView({ block: "nearest" });
       next.click();
+    });
+    this.#list.addEventListener("scroll", () => {
+      const { scrollTop, clientHeight, scrollHeight, lastChild } = this.#list;
+      const isNearEnd = scrollTop + 1.2 * clientHeight > scrollHeight;
+      if (isNearEnd && lastChild instanceof HTMLButtonElement) lastChild.click();
     });
   }
 
@@ -140,7 +147,7 @@ export class FunctionTable {
     });
     const rest = listed.length - rows.length;
     const more = button("", `Show more of ${counted(rest, "other function")}`, () => {
-      this.#rowLimit *= 4;
+      this.#rowLimit *= 2;
       this.draw(scene);
     });
     this.#replaceList(table(headings, rows), rest ? more : "");
@@ -164,7 +171,7 @@ export class FunctionTable {
     this.#list.replaceChildren(...content);
     const chosenRow = this.#list.querySelector("[aria-selected=true]");
     const next = column === undefined ? chosenRow : this.#list.querySelectorAll("button")[column];
-    if (hadFocus && next instanceof HTMLElement) next.focus();
+    if (hadFocus && next instanceof HTMLElement) next.focus({ preventScroll: true });
   }
 
   /**

@@ -1,5 +1,5 @@
 // Sums by function, caller, callee and line. However a stack recurses, it counts once in each sum.
-import { addTo } from "./memo.js";
+import { addTo, memo } from "./memo.js";
 import { isCode } from "./profile.js";
 import { siteTotals } from "./tally.js";
 import { functionOf } from "./tree.js";
@@ -30,6 +30,18 @@ export function totalsByFunction({ tree, functions }, tally) {
   return { self, total };
 }
 
+/** The nodes of a function and of what it calls, in preorder. They outlast a change of range. */
+const nodesAround = memo((/** @type {Tree} */ tree, /** @type {number} */ fn) => {
+  const { size, frames, parents } = tree;
+  const nodes = [];
+  for (let node = 1; node < size; node++) {
+    if (functionOf(frames[node]) === fn || functionOf(frames[parents[node]]) === fn) {
+      nodes.push(node);
+    }
+  }
+  return nodes;
+});
+
 /**
  * @param {Profile} profile
  * @param {Tally} tally
@@ -51,7 +63,8 @@ export function neighboursOf({ tree, functions }, tally, fn) {
     addTo(sums, other, tally.total[node]);
     countedUntil[other] = tree.ends[node];
   };
-  for (let node = 1; node < tree.size; node++) {
+  for (const node of nodesAround(tree, fn)) {
+    if (!tally.total[node]) continue;
     const callee = functionOf(tree.frames[node]);
     const caller = functionOf(tree.frames[tree.parents[node]]);
     if (callee === fn) addCall(callers, caller, node);
@@ -73,21 +86,36 @@ function repeatsItsLine({ siteParents, sitePositions, siteNodes, frames }, site)
   return false;
 }
 
+/** A function's sites that have a source file, and whether each is under its own line. */
+const sitesWithSource = memo((/** @type {Profile} */ profile, /** @type {number} */ fn) => {
+  const { tree, positions } = profile;
+  const sites = [];
+  for (const node of nodesAround(tree, fn)) {
+    if (functionOf(tree.frames[node]) !== fn) continue;
+    for (let site = tree.firstSites[node]; site < tree.firstSites[node + 1]; site++) {
+      if (positions[tree.sitePositions[site]].file) sites.push(site);
+    }
+  }
+  return { sites, repeats: sites.map((site) => repeatsItsLine(tree, site)) };
+});
+
 /**
  * By position in the source.
  * @param {Profile} profile
  * @param {Tally} tally
  * @param {number} fn
  */
-export function linesOf({ tree }, tally, fn) {
-  const totals = siteTotals(tree, tally);
+export function linesOf(profile, tally, fn) {
+  const { tree } = profile;
+  const { sites, repeats } = sitesWithSource(profile, fn);
   /** @type {Record<"self" | "total", Map<number, number>>} */
   const lines = { self: new Map(), total: new Map() };
-  for (let site = 1; site < totals.length; site++) {
-    if (!totals[site] || functionOf(tree.frames[tree.siteNodes[site]]) !== fn) continue;
+  if (!sites.length) return lines;
+  const totals = siteTotals(tree, tally);
+  sites.forEach((site, i) => {
     const position = tree.sitePositions[site];
     addTo(lines.self, position, tally.siteSelf[site]);
-    if (!repeatsItsLine(tree, site)) addTo(lines.total, position, totals[site]);
-  }
+    if (!repeats[i]) addTo(lines.total, position, totals[site]);
+  });
   return lines;
 }

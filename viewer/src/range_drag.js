@@ -32,7 +32,8 @@ export function selectByDragging(canvas, store, targetOf, slotAt, clicked) {
     store.preview({ [drag.target]: { from, until: Math.max(drag.anchor.until, slot.until) } });
   });
   canvas.addEventListener("pointerup", (event) => {
-    if (drag) store.commit(drag.hasMoved ? {} : { [drag.target]: clicked(event) });
+    if (drag?.hasMoved) store.remember();
+    else if (drag) store.commit({ [drag.target]: clicked(event) });
     drag = null;
   });
   canvas.addEventListener("pointercancel", () => {

@@ -24,8 +24,8 @@ function rangeText(label, range, otherwise) {
 function describeRanges({ state: { range, baseline } }) {
   if (!baseline) return rangeText("", range, "Drag to select a range of time");
   return [
-    ...rangeText("Baseline ", baseline, ""),
-    ...rangeText(" against ", range, " against the whole recording: drag to select a range"),
+    ...rangeText("", range, "Drag to select a range. For now, the whole recording"),
+    ...rangeText(" against the baseline ", baseline, ""),
   ];
 }
 
