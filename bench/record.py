@@ -16,46 +16,52 @@ OUTERMOST = re.compile(r"\b(_start|_dl_start\w*|__libc_start_main\w*|_*(GI___)?c
 
 
 @dataclasses.dataclass(frozen=True)
-class Outcome:
+class Contents:
     samples: int
     lost: int
     whole: str
+    span: float  # from the first sample to the last: the workload's own time
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    contents: Contents
     size: int
     cost: recorders.Cost
     until_report: float
 
 
-def whole_in_perf(path: pathlib.Path) -> str:
-    script: Command = ["perf", "script", "--no-inline", "--max-stack", "1024", "-F", "ip,sym"]
-    stacks = measure.run([*script, "-i", path], capture=True).stdout.split("\n\n")
-    user = [[line for line in stack.splitlines() if line and not line.lstrip().startswith("ffff")]
-            for stack in stacks]
+def read_perf(path: pathlib.Path) -> Contents:
+    counts = recorders.perf_counts(path)
+    script: Command = ["perf", "script", "--no-inline", "--max-stack", "1024", "-F", "time,ip,sym"]
+    text = measure.run([*script, "-i", path], capture=True).stdout
+    times = [float(time) for time in re.findall(r"^ *([\d.]+): $", text, re.M)]
+    user = [re.findall(r"^\t +(.*)", sample, re.M) for sample in text.split("\n\n")]
     whole = sum(any(map(OUTERMOST.search, frames[-2:])) for frames in user)
-    return measure.percent(whole, sum(map(bool, user)))
+    return Contents(*counts, measure.percent(whole, sum(map(bool, user))), max(times) - min(times))
 
 
-def ours_counted(path: pathlib.Path) -> tuple[int, int, str]:
+def read_ours(path: pathlib.Path) -> Contents:
     info = measure.info(path)
     if not info["samples"]:
         raise measure.Failure("no samples were recorded; give a command that runs for longer")
     whole, cut = info["stacks"]["complete"], sum(info["stacks"]["truncated"].values())
-    return info["samples"], info["lost"], measure.percent(whole, whole + cut)
+    span = (info["last_time"] - info["first_time"]) / 1e9
+    return Contents(info["samples"], info["lost"], measure.percent(whole, whole + cut), span)
 
 
 def record_and_report(name: str, workload: Workload) -> Outcome:
-    path, own_time = measure.new_path(), measure.new_path()
-    timed: Command = ["/usr/bin/time", "-f", "%e", "-o", own_time, *workload.command]
-    cost = recorders.cost_of(recorders.around(RECORDERS[name], timed, path))
+    path = measure.new_path()
+    cost = recorders.cost_of(recorders.around(RECORDERS[name], workload.command, path))
     if name == "unspool":
         report = measure.run([measure.UNSPOOL, "report", path])
-        samples, lost, whole = ours_counted(path)
+        contents = read_ours(path)
     else:
         report = measure.run(["perf", "report", "--stdio", "-i", path])
-        samples, lost, whole = *recorders.perf_counts(path), whole_in_perf(path)
+        contents = read_perf(path)
     size = path.stat().st_size
     path.unlink()
-    until_report = cost.wall - float(own_time.read_text()) + report.wall
-    return Outcome(samples, lost, whole, size, cost, until_report)
+    return Outcome(contents, size, cost, cost.wall - contents.span + report.wall)
 
 
 def compared(label: str, values: list[float], show: Callable[[float], str]) -> list[str]:
@@ -77,11 +83,12 @@ def main(arguments: list[str]) -> None:
     for workload in measure.chosen_workloads(arguments):
         runs = [record_and_report(name, workload) for name in RECORDERS]
         print_rows(workload.name, [
-            ["samples", *(f"{run.samples:,}" for run in runs)],
-            ["lost", *(f"{run.lost:,}" for run in runs)],
-            ["whole stacks", *(run.whole for run in runs)],
+            ["samples", *(f"{run.contents.samples:,}" for run in runs)],
+            ["lost", *(f"{run.contents.lost:,}" for run in runs)],
+            ["whole stacks", *(run.contents.whole for run in runs)],
             ["file", *(measure.size(run.size) for run in runs)],
-            compared("bytes a sample", [run.size / run.samples for run in runs], measure.size),
+            compared("bytes a sample", [run.size / run.contents.samples for run in runs],
+                     measure.size),
             compared("recorder CPU", [run.cost.cpu for run in runs], measure.seconds),
             compared("recorder memory, rings and maps", [run.cost.memory for run in runs],
                      measure.size),

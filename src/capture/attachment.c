@@ -8,6 +8,7 @@
 #include "capture/decoder.h"
 #include "capture/opening_index.h"
 #include "capture/plan.h"
+#include "events/trial.h"
 
 /* Where to open a perf event: `pid` is a thread, a cgroup's descriptor, or -1. */
 struct place_to_open {
@@ -36,8 +37,24 @@ static bool is_slow_to_close(const struct attachment *attachment)
     return attachment->event && attachment->event->spec.source != SOURCE_COUNTER;
 }
 
+uint64_t attachment_lost(const struct attachment *attachment)
+{
+    uint64_t total = 0;
+    if (!attachment->event || attachment->capture->programs)
+        return 0;
+    vector_each(opened, &attachment->opened) {
+        struct {
+            uint64_t value, lost;
+        } counts;
+        if (read(opened->fd, &counts, sizeof(counts)) == sizeof(counts))
+            total += counts.lost;
+    }
+    return total;
+}
+
 void attachment_free(struct attachment *attachment, struct closer *closer)
 {
+    attachment->capture->lost_by_closed += attachment_lost(attachment);
     vector_each(opened, &attachment->opened) {
         if (is_slow_to_close(attachment))
             closer_close(closer, opened->fd);
@@ -96,6 +113,7 @@ static struct perf_event_attr sampling_attr(const struct attachment *attachment,
     attr.sample_period = attachment->rate.frequency ?: attachment->rate.period;
     if (!attachment->capture->programs) {
         ask_for_stack(&attachment->capture->options, &attr);
+        attr.read_format = attachment->capture->lacks_lost_counts ? 0 : PERF_FORMAT_LOST;
         return attr;
     }
     attr.sig_data = EVENT_TAG(attachment->event->id, serial);
@@ -127,6 +145,13 @@ static bool ask_for_less(struct attachment *attachment, int number)
 {
     if (!attachment->event || number == ESRCH)
         return false;
+    struct capture *capture = attachment->capture;
+    if (number == EINVAL && !capture->programs && !capture->lacks_lost_counts &&
+        !can_sample((struct perf_event_attr){.type = PERF_TYPE_SOFTWARE,
+                                             .read_format = PERF_FORMAT_LOST})) {
+        capture->lacks_lost_counts = true;
+        return true;
+    }
     struct event_spec *spec = &attachment->event->spec;
     if (spec->wants_most_precise && spec->attr.precise_ip &&
         (number == EOPNOTSUPP || number == EINVAL)) {
@@ -149,6 +174,13 @@ static struct usp_error *explain(const struct attachment *attachment,
                                  const struct place_to_open *place, int number)
 {
     const struct event_spec tracking = {.name = (char *)"the process"};
+    if (place->flags && number == ENOENT &&
+        can_sample(event_spec_attr(&attachment->event->spec, 0)))
+        return error_new(USP_ERROR_UNSUPPORTED,
+                         "cgroup %s has no perf_event controller; unmount that controller's "
+                         "version 1 hierarchy if there is one, and wake it with: "
+                         "echo +pids > /sys/fs/cgroup/cgroup.subtree_control",
+                         attachment->target->name.path);
     return event_spec_explain(attachment->event ? &attachment->event->spec : &tracking, attr,
                               place->flags ? -1 : place->pid, number);
 }

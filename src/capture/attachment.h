@@ -44,4 +44,7 @@ MUST_USE struct usp_error *attachment_cover_cpu(struct attachment *attachment,
 /* `pid` is -1, or the one process that gets a uprobe's breakpoints. */
 MUST_USE struct usp_error *attachment_hook(struct attachment *attachment, int32_t pid);
 
+/* Without BPF: the samples that its rings have turned away so far. */
+uint64_t attachment_lost(const struct attachment *attachment);
+
 void attachment_set_enabled(struct attachment *attachment, bool is_enabled);

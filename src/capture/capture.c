@@ -239,13 +239,27 @@ struct usp_error *capture_flush(struct capture *capture)
     return first_failure(capture);
 }
 
+/* A ring reports what it turned away only with its next record, which may never come. */
+static struct usp_error *note_last_losses(struct capture *capture)
+{
+    uint64_t lost = capture->lost_by_closed, noted = capture->lost_by_rings;
+    vector_each(attachment, &capture->plan->attachments)
+        lost += attachment_lost(*attachment);
+    if (lost <= noted)
+        return NULL;
+    capture->lost_by_rings = lost;
+    return capture_note_loss(capture, LOSS_RING_FULL, NOTE_ANY_EVENT, capture_now(capture),
+                             lost - noted);
+}
+
 struct usp_error *capture_stop(struct capture *capture)
 {
     capture_abort(capture);
     TRY(capture_set_paused(capture, true));
     TRY(capture_prepare(capture));
     TRY(capture_commit(capture));
-    return capture_flush(capture);
+    TRY(capture_flush(capture));
+    return note_last_losses(capture);
 }
 
 int capture_cpu_watch(const struct capture *capture)

@@ -296,9 +296,11 @@ struct usp_error *decode_ring(struct lane_decoder *decoder, struct bytes bytes, 
             bool is_ring = header.type == PERF_RECORD_LOST;
             const struct opening *opening =
                 is_ring ? find_opening(decoder, cursor_u64(&body)) : NULL;
+            uint64_t count = cursor_u64(&body);
+            capture->lost_by_rings += is_ring ? count : 0;
             TRY(capture_note_loss(capture, is_ring ? loss_cause : LOSS_HARDWARE,
                                   opening ? opening->event : NOTE_ANY_EVENT, capture_now(capture),
-                                  cursor_u64(&body)));
+                                  count));
         }
     }
     return NULL;

@@ -46,6 +46,10 @@ struct capture {
 
     pthread_mutex_t flush_mutex;
     uint64_t losses_noted[MAX_LIVE_EVENTS][KERNEL_LOSS_COUNT], misses_noted;
+    /* Without BPF: what the rings have reported, and what events knew when they were closed. */
+    _Atomic uint64_t lost_by_rings;
+    uint64_t lost_by_closed;
+    bool lacks_lost_counts; /* PERF_FORMAT_LOST came with Linux 6.0 */
 
     pthread_mutex_t failure_mutex;
     struct usp_error *failure;

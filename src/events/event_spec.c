@@ -203,6 +203,9 @@ static struct usp_error *add_tracepoint(struct parser *parser, const struct part
     spec->attr.type = PERF_TYPE_TRACEPOINT;
     spec->attr.config = spec->tracepoint.id;
     TRY(apply_modifiers(spec, parts->modifiers));
+    if (spec->attr.freq || spec->attr.sample_period > 1 || spec->attr.exclude_kernel)
+        return error_new(USP_ERROR_USAGE, "a tracepoint records every hit, all in the kernel; "
+                                          "choose among them with --filter");
     return add_site(spec, NULL, false);
 }
 

@@ -1,13 +1,15 @@
 """Under overload, every hit is a sample or a counted loss."""
 
 import pathlib
+import subprocess
 import time
 
 import pytest
 
-from support.product import info, jsonl, unspool
+from support.product import UNSPOOL, info, jsonl, unspool
 from support.workers import (
-    PROBED, RECORDING, WRITE, every_call, gated, losses, record, worker_stacks, workers,
+    PROBED, RECORDING, WRITE, every_call, gated, losses, record, wait_until, worker_stacks,
+    workers,
 )
 
 pytestmark = pytest.mark.privileged
@@ -41,6 +43,17 @@ def test_four_threads_as_fast_as_they_can():
     stacks = worker_stacks()
     assert set(stacks) == set(every_call(range(4), 100_000, "probed"))
     assert stacks.total() + info(RECORDING)["lost"] == 400_000
+
+
+def test_an_output_that_stalls_never_holds_up_the_target():
+    script = f"{' '.join(workers(calls=800_000, writes=True))}; touch done"
+    command = [UNSPOOL, "record", "-e", WRITE, "-z", "0", "-o", "-", "--", "sh", "-c", script]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as recorder:
+        wait_until(pathlib.Path("done").exists, seconds=150)
+        pathlib.Path(RECORDING).write_bytes(recorder.stdout.read())
+    summary = info(RECORDING)
+    assert summary["samples"] + summary["lost"] == 800_000
+    assert losses()["queue-full"] > 0
 
 
 def test_a_full_parking_pool():

@@ -89,13 +89,20 @@ def test_a_list_of_cpus(unwinder, target):
 
 def test_a_cpu_that_does_not_exist():
     result = record("-C", "7-9", "--", "true", status=None)
-    assert result.returncode in (1, 2) and "0-7" in result.stderr
+    assert result.returncode in (1, 2) and "no CPU 8" in result.stderr
+
+
+def new_cgroup(name):
+    # As systemd does. Until the root enables some controller, its children get no perf_event.
+    (CGROUPS / "cgroup.subtree_control").write_text("+pids")
+    (CGROUPS / name).mkdir()
+    return CGROUPS / name
 
 
 @UNWINDERS
 def test_a_cgroup_with_its_descendants_and_newcomers(unwinder):
-    group = CGROUPS / f"shop-{unwinder}"
-    (group / "till").mkdir(parents=True)
+    group = new_cgroup(f"shop-{unwinder}")
+    (group / "till").mkdir()
     command = workers(threads=2, calls=10, spin=10_000, rate=100, writes=True)
     with gated(*command) as inside, gated(*command) as joiner, gated(*command) as outside:
         (group / "till/cgroup.procs").write_text(str(inside.pid))
@@ -109,8 +116,7 @@ def test_a_cgroup_with_its_descendants_and_newcomers(unwinder):
 
 
 def test_waits_in_a_cgroup():
-    group = CGROUPS / "waiters"
-    group.mkdir()
+    group = new_cgroup("waiters")
     command = [private_copy("waits"), "leave_waiter", "wait_at_gate", "long_naps", "wait_at_gate"]
     with gated(*command) as inside, gated(*command) as outside:
         (group / "cgroup.procs").write_text(str(inside.pid))

@@ -10,10 +10,10 @@ from support.sysfs import make_sysfs
 
 
 def test_names_patterns_terms_and_modifiers(tmp_path):
-    events = describe("--sysfs", make_sysfs(tmp_path), "sched:*/period=9/,r8152:tx:k,s?hed:*ing")
+    events = describe("--sysfs", make_sysfs(tmp_path), "sched:*/period=1/,r8152:tx:k,s?hed:*ing")
     assert fields(events, "name", "kind", "type", "config", "sample_period", "exclude_user") == [
-        ("sched:sched_switch/period=9/", 2, 2, 316, 9, 0),
-        ("sched:sched_waking/period=9/", 2, 2, 317, 9, 0),
+        ("sched:sched_switch/period=1/", 2, 2, 316, 1, 0),
+        ("sched:sched_waking/period=1/", 2, 2, 317, 1, 0),
         ("r8152:tx:k", 2, 2, 400, 0, 1),
         ("sched:sched_waking", 2, 2, 317, 0, 0),
     ]
@@ -24,8 +24,10 @@ def test_names_patterns_terms_and_modifiers(tmp_path):
     ("shed:sched_switch", "did you mean sched:sched_switch"),
     ("sched:x*", "no tracepoint matches"),
     ("sched:" + "x" * 5000, "no such event"),
-], ids=["name", "system", "pattern", "long"])
-def test_unknown_tracepoints(tmp_path, text, words):
+    ("sched:sched_switch/period=9/", "records every hit"),
+    ("sched:sched_switch:u", "records every hit"),
+], ids=["name", "system", "pattern", "long", "period", "user"])
+def test_refused_tracepoints(tmp_path, text, words):
     assert words in refusal("--sysfs", make_sysfs(tmp_path), text)
 
 

@@ -57,6 +57,12 @@ def test_text_fields_are_stored_and_filtered():
     assert sample["fields"]["pid"] == sample["pid"]
 
 
+def test_the_longest_path_is_stored_whole():
+    path = "/bin" + "/." * 2040 + "/true"
+    record("-e", "sched:sched_process_exec", "--", "sh", "-c", path)
+    assert jsonl(RECORDING)[-1]["fields"]["filename"] == path
+
+
 @pytest.mark.parametrize("arguments, words", [
     (["-e", WRITE, "--filter", "cuont > 1"], "count"),
     (["-e", WRITE, "--filter", "count >"], "filter"),
