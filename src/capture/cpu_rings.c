@@ -56,7 +56,8 @@ struct usp_error *cpu_rings_open(ring_list *list, const struct cpu_set *cpus,
     for (unsigned cpu = 0; cpu < MAX_CPUS; cpu++)
         if (cpu_set_has(cpus, cpu))
             TRY_ALLOC(vector_push(list, (struct cpu_rings){cpu, .bpf_output = -1}));
-    size_t samples = sample_ring_size(options, MAX(list->count, 1)), tracking = TRACKING_RING;
+    size_t samples = sample_ring_size(options, MAX(list->count, 1));
+    size_t tracking = MAX(TRACKING_RING, options->ring_size ? samples / 4 : 0);
     for (;;) {
         AUTO(usp_error) *error = open_each(list, samples, tracking);
         bool is_too_large = error_number(error) == EPERM || error_number(error) == ENOMEM;

@@ -112,16 +112,19 @@ static struct usp_error *pass_on(struct lane_decoder *decoder, const struct samp
 static bool add_raw(struct lane_decoder *decoder, const struct live_event *event, struct bytes raw,
                     struct sample *sample)
 {
-    if (event->filter &&
-        !trace_filter_matches(event->filter, &(struct trace_hit){raw, sample->cpu}))
-        return false;
     size_t padding = -(sizeof(uint32_t) + raw.size) % sizeof(uint64_t);
     decoder->extra.size = 0;
     buffer_put_u32(&decoder->extra, raw.size + padding);
     buffer_put(&decoder->extra, raw.data, raw.size);
     buffer_put(&decoder->extra, &(uint64_t){0}, padding);
+    if (decoder->extra.failed)
+        return true;
     sample->extra = buffer_bytes(&decoder->extra);
-    return true;
+    uint8_t *copy = decoder->extra.data + sizeof(uint32_t);
+    if (raw.size == MAX_RAW_SIZE)
+        tracepoint_fit_fields(&event->spec.tracepoint, copy, raw.size);
+    return !event->filter ||
+           trace_filter_matches(event->filter, &(struct trace_hit){{copy, raw.size}, sample->cpu});
 }
 
 static const struct live_event *event_numbered(const struct lane_decoder *decoder, uint32_t id)

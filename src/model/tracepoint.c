@@ -110,6 +110,27 @@ struct cursor trace_field_contents(const struct trace_field *field, struct bytes
     return cursor_slice(&cursor, location >> 16);
 }
 
+void tracepoint_fit_fields(const struct tracepoint *tracepoint, uint8_t *record, size_t size)
+{
+    static const char ellipsis[] = "...";
+    vector_each(field, &tracepoint->fields) {
+        uint32_t location;
+        size_t after = (size_t)field->offset + sizeof(location);
+        if ((field->layout != TRACE_FIELD_DATA_LOC && field->layout != TRACE_FIELD_REL_LOC) ||
+            after > size)
+            continue;
+        memcpy(&location, record + field->offset, sizeof(location));
+        size_t base = field->layout == TRACE_FIELD_REL_LOC ? after : 0;
+        size_t start = MIN(base + (location & 0xffff), size);
+        if (location >> 16 <= size - start && start < size)
+            continue;
+        location = (size - start) << 16 | (start - base);
+        memcpy(record + field->offset, &location, sizeof(location));
+        if (field->is_text && size - start >= sizeof(ellipsis))
+            memcpy(record + size - sizeof(ellipsis), ellipsis, sizeof(ellipsis));
+    }
+}
+
 uint64_t trace_field_widen(uint64_t value, const struct trace_field *field)
 {
     unsigned unused = 64 - 8 * field->size;

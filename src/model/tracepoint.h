@@ -36,6 +36,8 @@ void tracepoint_free(struct tracepoint *tracepoint);
 
 /* A field's bytes within a record; failed if the record is too short. */
 struct cursor trace_field_contents(const struct trace_field *field, struct bytes record);
+/* For a record that was cut at `size`: shortens the fields that reach beyond it. */
+void tracepoint_fit_fields(const struct tracepoint *tracepoint, uint8_t *record, size_t size);
 bool trace_field_is_number(const struct trace_field *field);
 /* These two are for numbers. A signed one is extended to 64 bits. */
 uint64_t trace_field_number(const struct trace_field *field, struct cursor contents);

@@ -8,8 +8,8 @@ import pytest
 
 from support.product import UNSPOOL, info, jsonl, unspool
 from support.workers import (
-    PROBED, RECORDING, WRITE, every_call, gated, losses, record, wait_until, worker_stacks,
-    workers,
+    PROBED, RECORDING, WRITE, every_call, gated, losses, private_copy, record, wait_until,
+    worker_stacks, workers,
 )
 
 pytestmark = pytest.mark.privileged
@@ -65,6 +65,15 @@ def test_a_full_parking_pool():
     cut = summary["stacks"]["truncated"].get("parking-full", 0)
     assert cut + losses().get("parking-full", 0) == 1000 - summary["stacks"]["complete"] > 0
     assert "--parking" in result.stderr
+
+
+@pytest.mark.parametrize("ring, is_enough", [("1M", False), ("16M", True)])
+def test_lost_tracking_records_are_counted_and_a_larger_ring_cures_it(ring, is_enough):
+    script = (f"kill -STOP $PPID; {private_copy('churn')} 1 2000; kill -CONT $PPID; "
+              f"sleep 0.2; {' '.join(workers(calls=100, rate=1000))}")
+    record("-e", PROBED, "-m", ring, "--", "taskset", "-c", 0, "sh", "-c", script)
+    assert list(losses()) == ([] if is_enough else ["tracking"])
+    assert worker_stacks() == every_call([0], 100, "probed")
 
 
 def test_clock_samples_that_a_tracepoint_suppresses_are_counted():

@@ -5,7 +5,9 @@ import collections
 import pytest
 
 from support.product import IN_GUEST, folded, info, jsonl
-from support.workers import RECORDING, gated, private_copy, record, record_passage
+from support.workers import (
+    RECORDING, gated, private_copy, record, record_passage, worker_stacks, workers,
+)
 
 pytestmark = pytest.mark.privileged
 MS = 1_000_000
@@ -95,6 +97,12 @@ def test_threads_that_wait_from_before_the_start_until_after_the_end():
         assert span["wait"] == "sleeping"
         assert any(frame["function"].endswith(f"sys_{call}") for frame in span["frames"])
     assert info(RECORDING)["stacks"]["truncated"] == {}
+
+
+def test_hundreds_of_threads_that_are_waiting_at_the_start():
+    with gated(*workers(threads=500)) as target:
+        record("--off-cpu", "-p", target.pid, "--duration", 0.1)
+    assert set(worker_stacks("-e", "off-cpu")) == {(thread, ("work",)) for thread in range(500)}
 
 
 def test_waits_that_begin_before_the_start_or_end_after_it():

@@ -57,10 +57,11 @@ def test_text_fields_are_stored_and_filtered():
     assert sample["fields"]["pid"] == sample["pid"]
 
 
-def test_the_longest_path_is_stored_whole():
+def test_text_beyond_the_size_of_a_record_is_visibly_cut():
     path = "/bin" + "/." * 2040 + "/true"
     record("-e", "sched:sched_process_exec", "--", "sh", "-c", path)
-    assert jsonl(RECORDING)[-1]["fields"]["filename"] == path
+    stored = jsonl(RECORDING)[-1]["fields"]["filename"]
+    assert len(stored) > 2000 and stored == path[:len(stored) - 3] + "..."
 
 
 @pytest.mark.parametrize("arguments, words", [
