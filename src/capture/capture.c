@@ -95,8 +95,10 @@ static struct usp_error *choose_cpus(struct capture *capture, const struct cpu_s
 
 static struct usp_error *start_programs(struct capture *capture)
 {
-    TRY(programs_load(&capture->options, vector_last(&capture->rings)->cpu + 1,
-                      &capture->programs));
+    unsigned cpu_limit = 0;
+    vector_each(rings, &capture->rings)
+        cpu_limit = rings->cpu + 1;
+    TRY(programs_load(&capture->options, cpu_limit, &capture->programs));
     for (size_t i = 0; i < ARRAY_SIZE(capture->chosen_cpus.words); i++)
         capture->programs->settings->cpus[i] = capture->chosen_cpus.words[i];
     vector_each(rings, &capture->rings)

@@ -15,9 +15,9 @@ typedef VECTOR(struct cpu_rings) ring_list;
 
 /* Makes the rings smaller if that much memory may not be locked. Close them also after a failure.
  */
-MUST_USE struct usp_error *cpu_rings_open(ring_list *rings, const struct cpu_set *cpus,
+MUST_USE struct usp_error *cpu_rings_open(ring_list *list, const struct cpu_set *cpus,
                                           const struct capture_options *options);
-void cpu_rings_close(ring_list *rings);
+void cpu_rings_close(ring_list *list);
 /* Lets the programs write to the ring. It must be done again when the CPU has been offline. */
 MUST_USE struct usp_error *cpu_rings_connect(struct cpu_rings *rings,
                                              const struct programs *programs);

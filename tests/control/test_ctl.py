@@ -131,9 +131,10 @@ def test_outputs_come_and_go(background):
 
 def test_rotation_loses_nothing(background):
     recorder, _ = spinning(background)
-    for cut in (lambda: recorder.ctl("rotate"), lambda: recorder.process.send_signal(signal.SIGUSR2)):
-        recorder.await_samples()
-        cut()
+    recorder.await_samples()
+    recorder.ctl("rotate")
+    recorder.await_samples()
+    recorder.process.send_signal(signal.SIGUSR2)
     recorder.await_samples()
     recorder.ctl("pause")
     recorder.stop()
@@ -184,7 +185,8 @@ def test_clients_that_stall_or_talk_nonsense_harm_nothing(background):
         deaf = clients.enter_context(connect())
         deaf.setblocking(False)
         deaf.send(b"status\n" * 20_000)
-        for noise in (random.Random(1).randbytes(3000) + b"\n", b"x" * 70_000, b'mark "\n', b"stop\0\n"):
+        garbage = random.Random(1).randbytes(3000) + b"\n"
+        for noise in (garbage, b"x" * 70_000, b'mark "\n', b"stop\0\n"):
             with connect() as client, client.makefile("rb") as replies:
                 client.sendall(noise)
                 assert replies.readline().startswith(b"error ")

@@ -27,7 +27,8 @@ def test_doctor_agrees_with_record(user):
     os.chmod(".", 0o777)
     findings = json.loads(run("./unspool", "doctor", "--json", user=user).stdout)
     for name, options in RECORDINGS.items():
-        result = run("./unspool", "record", *options, "-o", "-", "true", user=user, status=None, text=False)
+        result = run("./unspool", "record", *options, "-o", "-", "true",
+                     user=user, status=None, text=False)
         assert findings[name]["works"] == (result.returncode == 0), name
     with open("/proc/sys/kernel/perf_event_paranoid") as level:
         assert findings["unwind-fp"]["works"] == (user == 0 or int(level.read()) <= 2)

@@ -107,7 +107,8 @@ def test_a_kernel_without_btf():
 
 
 def test_stack_memory_is_never_asked_for():
-    run("strace", "-f", "-v", "-e", "trace=perf_event_open", "-o", "calls", UNSPOOL, "record", "true")
+    run("strace", "-f", "-v", "-e", "trace=perf_event_open", "-o", "calls",
+        UNSPOOL, "record", "true")
     calls = pathlib.Path("calls").read_text()
     assert "PERF_COUNT_SW_DUMMY" in calls and "sample_type" in calls
     assert "STACK_USER" not in calls
@@ -160,7 +161,8 @@ def test_a_full_disk_spares_the_command_and_what_was_written():
         "$@"; echo status $?; cp small/a.spool ."""
     os.mkdir("small")
     result = run("unshare", "--mount", "sh", "-c", script, "sh", UNSPOOL, "record", *CLOCK, "-z", 0,
-                 "-o", "small/a.spool", "sh", "-c", f"for n in 1 2 3 4 5 6 7 8; do {BUSY[2]}; done; echo ended")
+                 "-o", "small/a.spool", "sh", "-c",
+                 f"for n in 1 2 3 4 5 6 7 8; do {BUSY[2]}; done; echo ended")
     assert result.stdout == "ended\nstatus 1\n"
     assert "No space left" in result.stderr and result.stderr.count("\n") == 1
     assert not info("a.spool", status=3)["closed"]
@@ -196,7 +198,8 @@ def test_a_recording_reads_the_same_after_its_binary_is_deleted():
 
 
 def test_a_real_program_has_whole_stacks_in_few_bytes():
-    unspool("record", *CLOCK, "-F", 4999, "/usr/bin/python3", ROOT / "bench/workloads/compile_ast.py", 1)
+    unspool("record", *CLOCK, "-F", 4999,
+            "/usr/bin/python3", ROOT / "bench/workloads/compile_ast.py", 1)
     described = info("unspool.spool")
     assert described["lost"] == 0
     assert sum(described["stacks"]["truncated"].values()) <= described["samples"] / 1000

@@ -13,6 +13,13 @@
 /* Global, so that the verifier checks it once and by itself. Its pointers may be null. */
 #define SEPARATE __attribute__((noinline))
 
+/* libbpf's macro has a path for a size that no field has, on which the analyser trips. */
+#ifdef __clang_analyzer__
+#define READ_BIT BPF_CORE_READ_BITFIELD_PROBED
+#else
+#define READ_BIT BPF_CORE_READ_BITFIELD
+#endif
+
 #define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
 #define PF_FORKNOEXEC 0x40

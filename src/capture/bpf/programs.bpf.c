@@ -27,7 +27,7 @@ INLINE uint8_t wait_state_of(struct task_struct *task)
 {
     if (!task->__state)
         return WAIT_PREEMPTED;
-    bool is_io = BPF_CORE_READ_BITFIELD(task, in_iowait) || (task->__state & TASK_UNINTERRUPTIBLE);
+    bool is_io = READ_BIT(task, in_iowait) || (task->__state & TASK_UNINTERRUPTIBLE);
     return is_io ? WAIT_IO : WAIT_SLEEPING;
 }
 

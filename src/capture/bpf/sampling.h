@@ -60,7 +60,7 @@ INLINE void add_kernel_stack(struct stepper *stepper, void *context, bool has_ex
 INLINE bool has_user_stack(struct task_struct *task)
 {
     return task->mm && !(task->flags & (PF_KTHREAD | PF_EXITING | PF_IO_WORKER | PF_USER_WORKER)) &&
-           !BPF_CORE_READ_BITFIELD(task, in_execve);
+           !READ_BIT(task, in_execve);
 }
 
 /* Notes what uprobes have done to a task: replaced return addresses, and a displaced instruction.

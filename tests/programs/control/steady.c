@@ -13,7 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define KEEP __attribute__((noinline, noclone))
+#define KEEP __attribute__((noinline, used))
 #define CALLS_IN_A_BURST 400
 #define NS_BETWEEN_CALLS 25000
 #define LONGEST_INTERRUPT_NS 100000
