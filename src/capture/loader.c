@@ -28,6 +28,7 @@ struct loader {
     VECTOR(struct resident_table) tables; /* oldest first */
     VECTOR(struct layout_entry) entries;
     uint32_t last_serial;
+    uint32_t vdso; /* its binary, once a layout has shown it */
     uint64_t walk;
 };
 
@@ -122,9 +123,8 @@ static struct usp_error *load_table(struct loader *loader, uint32_t binary)
 }
 
 /* The kernel's page of probe trampolines is anonymous too, but has a rule that stops the walk. */
-static bool is_generated_code(struct loader *loader, uint32_t binary)
+static bool is_generated_code(const struct binary_info *info)
 {
-    const struct binary_info *info = binary_set_info(loader->binaries, binary);
     return info && info->kind == BINARY_JIT && strcmp(info->path, UPROBES_PATH) != 0;
 }
 
@@ -133,7 +133,10 @@ static bool add_entry(void *context, const struct mapping *mapping)
     struct loader *loader = context;
     struct layout_entry entry = {mapping->start, mapping->end, mapping->offset, mapping->binary};
     struct layout_entry *previous = vector_last(&loader->entries);
-    if (is_generated_code(loader, mapping->binary))
+    const struct binary_info *info = binary_set_info(loader->binaries, mapping->binary);
+    if (info && info->kind == BINARY_VDSO && !loader->vdso)
+        loader->vdso = mapping->binary;
+    if (is_generated_code(info))
         entry.binary = 0;
     if (!entry.binary && !previous->binary && previous->end == entry.start) {
         previous->end = entry.end;
@@ -184,6 +187,15 @@ struct usp_error *loader_finish(struct loader *loader, const struct notice *park
     }
 }
 
+/* Go calls the vDSO on a second stack, and parking would hold only that one. */
+static struct usp_error *load_vdso(struct loader *loader)
+{
+    struct loaded_table loaded;
+    bool is_wanted =
+        loader->vdso && bpf_map_lookup_elem(loader->programs->tables, &loader->vdso, &loaded);
+    return is_wanted ? load_table(loader, loader->vdso) : NULL;
+}
+
 struct usp_error *loader_publish(struct loader *loader, int32_t pid, uint64_t time)
 {
     const struct layout *layout = layout_at(loader, pid, time);
@@ -203,7 +215,7 @@ struct usp_error *loader_publish(struct loader *loader, int32_t pid, uint64_t ti
         *published = loader->spare;
         loader->spare = (struct layout){0};
     }
-    return NULL;
+    return load_vdso(loader);
 }
 
 uint64_t loader_last_change(const struct loader *loader, int32_t pid, uint64_t fallback)

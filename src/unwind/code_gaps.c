@@ -139,6 +139,12 @@ static struct usp_error *mark_symbol(void *context, const struct elf_symbol *sym
     return NULL;
 }
 
+/* push %rbp; mov %rsp, %rbp */
+static bool makes_frame(struct bytes code)
+{
+    return code.size >= 4 && !memcmp(code.data, "\x55\x48\x89\xe5", 4);
+}
+
 static void mark_instructions(struct code_gaps *gaps, const struct code_gap *gap)
 {
     bool follows_break = true;
@@ -153,6 +159,8 @@ static void mark_instructions(struct code_gaps *gaps, const struct code_gap *gap
             continue;
         }
         *marks |= MARK_INSTRUCTION | (follows_break ? MARK_BLOCK : 0);
+        if (follows_break && makes_frame(code))
+            *marks |= MARK_FUNCTION;
         follows_break = instruction.operation >= OPERATION_CALL;
         if (instruction.operation == OPERATION_CALL && !instruction.is_indirect)
             mark(gaps, instruction.target, MARK_CALLED);

@@ -10,7 +10,7 @@
 enum code_mark {
     MARK_INSTRUCTION = 1, /* one starts here, if the gap is decoded from its start */
     MARK_BLOCK = 2,       /* and the one before it, padding aside, may not lead here */
-    MARK_FUNCTION = 4,    /* by a symbol or a call */
+    MARK_FUNCTION = 4,    /* by a symbol, a call or a prologue */
     MARK_CALLED = 8,
     MARK_REFERRED_TO = 16, /* by a label, or by an instruction that takes its address */
     MARK_NO_RETURN = 32,   /* a call that was found not to return */

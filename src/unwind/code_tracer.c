@@ -6,7 +6,6 @@
 /* A cell holds a byte's rule, or this plus the index of a node of the trace under way. */
 #define NODE_CELL 0x80000000U
 #define NO_CALL UINT32_MAX
-#define CALL_ALIGNMENT 16
 #define MAX_NODES (1 << 18)
 /* Instructions that may be followed for each byte of a gap, so that time stays linear. */
 #define STEPS_A_BYTE 4

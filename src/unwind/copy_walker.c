@@ -6,6 +6,9 @@
 #include "unwind/walk.h"
 
 #define CACHE_SIZE 8192
+#define USUAL_STACK_SIZE (8 << 20)
+/* perf does not report this mapping, which starts with the trampoline of return probes. */
+#define USUAL_UPROBES_PAGE 0x7fffffffe000
 
 struct cached_rule {
     uint64_t address, image_version;
@@ -23,7 +26,8 @@ struct stepper {
     uint64_t stack_start, image_version;
     const struct cached_rule *current;
     struct frame *frames;
-    bool ran_past_copy;
+    uint64_t missed; /* how far above rsp the last read was, if that was beyond the copy; else 0 */
+    bool may_lack_frame;
 };
 
 struct copy_walker {
@@ -39,15 +43,23 @@ STEPPER_INLINE bool host_read(struct stepper *stepper, uint64_t address, bool is
     (void)is_stray;
     const struct bytes *stack = &stepper->copy->stack;
     uint64_t into = address - stepper->stack_start;
-    stepper->ran_past_copy = stack->size < WORD_SIZE || into > stack->size - WORD_SIZE;
-    if (!stepper->ran_past_copy)
+    bool is_inside = stack->size >= WORD_SIZE && into <= stack->size - WORD_SIZE;
+    stepper->missed = is_inside ? 0 : MAX(into, 1);
+    if (is_inside)
         memcpy(word, stack->data + into, WORD_SIZE);
-    return !stepper->ran_past_copy;
+    return is_inside;
 }
 
+/* A copy has no code, so only the stack can hint that rbp is the caller's and would skip it. */
 STEPPER_INLINE uint64_t host_code(struct stepper *stepper)
 {
-    (void)stepper;
+    uint64_t slot = stepper->walk.registers[REGISTER_SP], word, frame;
+    if (host_read(stepper, slot, true, &word) && get_register(stepper, REGISTER_BP, &frame) &&
+        word == frame)
+        slot += WORD_SIZE;
+    stepper->may_lack_frame |= slot % CALL_ALIGNMENT == WORD_SIZE &&
+                               host_read(stepper, slot, true, &word) &&
+                               image_find(stepper->copy->image, word, stepper->copy->time);
     return 0;
 }
 
@@ -138,6 +150,17 @@ static uint32_t load_registers(const struct stack_copy *copy, struct walk *walk)
     return known;
 }
 
+static enum stack_status explain(const struct stepper *stepper, enum stack_status status)
+{
+    if (status == STACK_COMPLETE && stepper->may_lack_frame)
+        return STACK_FRAME_POINTER;
+    if (status == STACK_BAD_RETURN_ADDRESS && stepper->walk.pc == USUAL_UPROBES_PAGE)
+        return STACK_URETPROBE;
+    bool was_on_stack = status == STACK_UNREADABLE ||
+                        (status == STACK_NO_UNWIND_INFO && stepper->missed < USUAL_STACK_SIZE);
+    return stepper->missed && was_on_stack ? STACK_COPY_TOO_SHORT : status;
+}
+
 enum stack_status copy_walk(struct copy_walker *walker, const struct stack_copy *copy,
                             struct frame *frames, uint32_t capacity, uint32_t *depth)
 {
@@ -163,5 +186,5 @@ enum stack_status copy_walk(struct copy_walker *walker, const struct stack_copy 
     if (!*depth && capacity)
         frames[(*depth)++] =
             mapping_frame(image_find(copy->image, walk->pc, copy->time), walk->pc, false);
-    return status == STACK_UNREADABLE && stepper.ran_past_copy ? STACK_COPY_TOO_SHORT : status;
+    return explain(&stepper, status);
 }

@@ -96,6 +96,12 @@ static void load(struct frame_state *frame, unsigned number, int32_t slot)
     }
 }
 
+static void lose(struct frame_state *frame)
+{
+    *frame = frame_at_entry();
+    frame->distances[SP_INDEX] = NO_DISTANCE;
+}
+
 static void pop(struct frame_state *frame, unsigned number)
 {
     int32_t slot = frame->distances[SP_INDEX];
@@ -118,8 +124,7 @@ static void apply_with_return_in_register(struct frame_state *frame,
         frame->distances[SP_INDEX] = WORD_SIZE;
     } else if ((operation != OPERATION_SET && operation != OPERATION_SYSTEM_CALL) ||
                (written & needed)) {
-        *frame = frame_at_entry();
-        frame->distances[SP_INDEX] = NO_DISTANCE;
+        lose(frame);
     }
 }
 
@@ -140,6 +145,9 @@ bool frame_apply(struct frame_state *frame, const struct instruction *instructio
         load(frame, destination, distance_of(frame, source, instruction->amount));
         break;
     case OPERATION_STORE:
+        /* Before a tail call, V8 moves the return address to make room for arguments. */
+        if (distance_of(frame, destination, instruction->amount) == WORD_SIZE)
+            lose(frame);
         store(frame, source, distance_of(frame, destination, instruction->amount));
         break;
     case OPERATION_PUSH:

@@ -35,6 +35,7 @@ enum unwind_register {
 #define CALLEE_SAVED_COUNT 6
 #define CALLEE_SAVED_REGISTERS (1U << REGISTER_BX | 1U << REGISTER_BP | 0xfU << REGISTER_R12)
 #define WORD_SIZE 8
+#define CALL_ALIGNMENT 16
 
 /* The register that rule.saved[index] describes. */
 static inline unsigned callee_saved_register(unsigned index)

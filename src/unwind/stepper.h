@@ -77,12 +77,17 @@ STEPPER_INLINE bool get_register(struct stepper *stepper, uint64_t number, uint6
     return (walk->known >> number & 1) || stop_walk(stepper, STACK_UNSUPPORTED_RULE);
 }
 
-/* A return address of zero is how a thread's or fiber's creator marks the end. */
+/*
+ * A return address of zero is how a thread's or fiber's creator marks the end. But wrong CFI finds
+ * zeros too, nearly always in a leaf or at a place where no call could have put its address.
+ */
 STEPPER_INLINE bool enter_caller(struct stepper *stepper, uint64_t pc, uint64_t sp)
 {
     struct walk *walk = &stepper->walk;
-    if (!pc)
-        return stop_walk(stepper, STACK_COMPLETE);
+    if (!pc) {
+        bool is_end = walk->reached_by != REACHED_BY_INTERRUPT && sp % CALL_ALIGNMENT == 0;
+        return stop_walk(stepper, is_end ? STACK_COMPLETE : STACK_BAD_RETURN_ADDRESS);
+    }
     if (pc == walk->pc && sp == walk->registers[REGISTER_SP])
         return stop_walk(stepper, STACK_UNSUPPORTED_RULE);
     walk->pc = pc;
@@ -228,7 +233,7 @@ STEPPER_FUNCTION int step_by_frame_pointer(struct stepper *stepper, uint32_t is_
             return stop_walk(stepper, STACK_NO_UNWIND_INFO);
         cfa = frame + 2 * WORD_SIZE;
         if (!host_read(stepper, frame, false, &frame))
-            return stop_walk(stepper, STACK_NO_UNWIND_INFO);
+            return stop_walk(stepper, is_certain ? STACK_UNREADABLE : STACK_NO_UNWIND_INFO);
     }
     if (!host_read(stepper, cfa - WORD_SIZE, false, &pc) || !pc)
         return stop_walk(stepper, STACK_NO_UNWIND_INFO);

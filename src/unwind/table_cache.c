@@ -12,7 +12,7 @@
 #include "base/vector.h"
 
 /* Raise this whenever the same file would compile to a different table. */
-#define COMPILER_REVISION 2
+#define COMPILER_REVISION 3
 #define CACHE_SIZE_LIMIT (256 << 20)
 
 struct entry_name {

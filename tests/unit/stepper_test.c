@@ -155,6 +155,20 @@ TEST(data_is_never_taken_for_a_frame)
     expect(1, STACK_BAD_RETURN_ADDRESS);
 }
 
+TEST(a_zero_ends_a_stack_only_where_a_call_could_have_put_it)
+{
+    reset();
+    describe_frame(0, REGISTER_SP, 2);
+    expect(1, STACK_BAD_RETURN_ADDRESS);
+    for (int32_t words = 1; words <= 2; words++) {
+        reset();
+        describe_frame(0, REGISTER_SP, 2);
+        describe_frame(1, REGISTER_SP, words);
+        machine.stack[1] = inside(1);
+        expect(2, words == 2 ? STACK_COMPLETE : STACK_BAD_RETURN_ADDRESS);
+    }
+}
+
 TEST(an_unreadable_stack_is_reported)
 {
     reset();
@@ -369,6 +383,7 @@ TEST(a_damaged_table_and_stack_yield_only_addresses_of_code)
 
 RUN_TESTS(cmocka_unit_test(a_call_that_ends_a_function_belongs_to_that_function),
           cmocka_unit_test(data_is_never_taken_for_a_frame),
+          cmocka_unit_test(a_zero_ends_a_stack_only_where_a_call_could_have_put_it),
           cmocka_unit_test(an_unreadable_stack_is_reported),
           cmocka_unit_test(a_stack_that_just_fits_is_whole),
           cmocka_unit_test(a_scratch_register_is_known_only_in_the_innermost_frame),
