@@ -303,6 +303,7 @@ static FRAME void fiber(const char *name)
 #ifdef __GLIBC__
     static char room[1 << 16];
     ucontext_t here, there;
+    memset(room, 0, sizeof(room)); /* perf copies nothing if rsp is in an untouched page */
     getcontext(&there);
     there.uc_stack = (stack_t){.ss_sp = room, .ss_size = sizeof(room)};
     there.uc_link = &here;

@@ -1,5 +1,9 @@
 /* Frames that compilers do not make. Most are f(name, next), and call next(name). */
 
+.ifdef ONLY_DEBUG_FRAME
+    .cfi_sections .debug_frame
+.endif
+
 .macro function name
     .globl \name
     .type \name, @function

@@ -1,10 +1,13 @@
 /* Does odd things to itself, as its first argument says, and then works in a known chain. */
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <linux/sched.h>
 #include <pthread.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/sendfile.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -88,6 +91,23 @@ static FRAME void forks(void)
     }
 }
 
+/* Runs two programs in turn, all under one PID, and prints it each time. */
+static FRAME void reuse_pid(void)
+{
+    pid_t pid = 0;
+    for (int turn = 0; turn < 20; turn++) {
+        struct clone_args wish = {.exit_signal = SIGCHLD};
+        wish.set_tid = turn ? (uintptr_t)&pid : 0;
+        wish.set_tid_size = turn != 0;
+        if (!(pid = syscall(SYS_clone3, &wish, sizeof(wish)))) {
+            job("forked");
+            execl(arguments[turn % 2], "", NULL);
+            abort();
+        }
+        printf("%d\n", wait(NULL));
+    }
+}
+
 /* The secret is never in the binary, and is all over the live part of the stack. */
 static FRAME void hold_secret(int depth)
 {
@@ -118,6 +138,8 @@ FRAME int main(int argc, char **argv)
         churn_threads();
     } else if (!strcmp(mode, "fork")) {
         forks();
+    } else if (!strcmp(mode, "reuse-pid")) {
+        reuse_pid();
     } else if (!strcmp(mode, "secret")) {
         hold_secret(3);
     } else {

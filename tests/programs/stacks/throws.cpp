@@ -16,7 +16,7 @@ static FRAME void catcher()
 
 FRAME int main()
 {
-    REPEAT("throws", 20)
+    REPEAT("throwing", 20)
     {
         catcher();
     }

@@ -1,0 +1,99 @@
+"""Every odd kind of frame, walked live in the kernel, after parking, and from a copy."""
+
+import pytest
+
+from support.product import UNSPOOL, unspool
+from support.programs import program
+from support.stacks import (
+    ANY, FRAMES, GENERATED, IN_CASE, MAIN, WORK, calling, check, check_all, check_whole, frames_program,
+    environment, looping, read_stacks, record, recording_options,
+)
+
+pytestmark = [pytest.mark.privileged, pytest.mark.also_in_guest]
+
+WAYS = {
+    "live": {},
+    "parked": {"CASE_PARKS": "1"},
+    "copy": {"options": ["--unwind", "copy", "--copy-size", 65528]},
+}
+# A copy ends after 64 KiB, and holds one stack.
+BEYOND_A_COPY = {"large", "altstack"}
+each_way = pytest.mark.parametrize("way", WAYS)
+
+
+@each_way
+def test_known_chains(way):
+    chains = {name: chain for name, chain in FRAMES.items()
+              if way != "copy" or name not in {*BEYOND_A_COPY, "jit_prologue"}}
+    check_all(record(frames_program(), *chains, **WAYS[way]), chains)
+
+
+@each_way
+def test_a_cut_stack_keeps_its_frames_and_says_why(way):
+    stacks = record(frames_program(), "deeper", "wrong_cfi", "unusual_cfi", "frameless_jit",
+                    **WAYS[way])
+    check(stacks["deeper"], f"(recurse;){{1018,1023}}{WORK}", "max-depth")
+    check(stacks["wrong_cfi"], f"has_wrong_cfi;outer;inner;{WORK}", "bad-return-address")
+    check(stacks["unusual_cfi"], f"has_unusual_cfi;outer;inner;{WORK}", "unsupported-rule")
+    check(stacks["frameless_jit"], f"{GENERATED};outer;inner;{WORK}", "no-unwind-info")
+    summary = unspool("info", "stacks.spool").stdout
+    assert "raise --max-depth" in summary and "frames" in summary
+
+
+def test_a_stack_beyond_the_copy_says_so():
+    stacks = record(frames_program(), *BEYOND_A_COPY, **WAYS["copy"])
+    check(stacks["large"], f"megabyte;{WORK}", "copy-too-short")
+    check(stacks["altstack"], f"[^;]+;[^;]+;second_handler;{WORK}", "copy-too-short")
+
+
+def test_a_copy_does_not_hide_the_caller_of_a_generated_prologue():
+    counts = record(frames_program("-fno-omit-frame-pointer"), "jit_prologue",
+                    **WAYS["copy"])["jit_prologue"]
+    whole = {key: n for key, n in counts.items() if key[0] != "frame-pointer"}
+    check(whole, FRAMES["jit_prologue"])
+
+
+@pytest.mark.parametrize("options", [[], ["--unwind", "copy"]], ids=["kernel", "copy"])
+def test_making_processes_and_threads(options):
+    """A timer seldom fires here, since each child takes the running period away with it."""
+    stacks = record(frames_program(), "vforks", "clones",
+                    options=["-e", "context-switches/period=1/", *options])
+    check(stacks["vforks"], looping("vforks", calling("vfork|wait|_exit")))
+    assert any(chain.endswith("vfork") for _, chain in stacks["vforks"])
+    new_thread = rf"[^;]*(clone|0x)\w*{ANY}"
+    check(stacks["clones"], looping("clones", calling("pthread_")) + f"|{new_thread}")
+
+
+def test_max_depth_can_be_raised():
+    stacks = record(frames_program(), "deeper", options=["--max-depth", 4000], rate=499,
+                    CASE_MS="100")
+    check(stacks["deeper"], f"{MAIN};deeper(;recurse){{3000}};{WORK}")
+
+
+def test_the_lazy_binding_resolver():
+    counts = record(frames_program("-Wl,-z,lazy"), "plt", LD_BIND_NOT="1")["plt"]
+    check(counts, FRAMES["plt"])
+    assert sum(n for (_, chain), n in counts.items() if ";plt;" in chain and
+               chain.split(";plt;")[1].count(";") >= 1) > 10
+
+
+def test_throwing_exceptions():
+    """The runtime's last step overwrites its own frame, where no rule can follow it."""
+    counts = record(program("stacks/throws.cpp"))["throwing"]
+    check({key: n for key, n in counts.items() if "_Unwind_RaiseException" not in key[1] or
+           key[0] == "complete"}, rf"{MAIN}({IN_CASE}|;catcher[^;]*{ANY})")
+    check_whole(counts, 0.9)
+
+
+def test_return_addresses_that_a_probe_replaced(tmp_path):
+    private = tmp_path / "frames"
+    private.write_bytes(frames_program().read_bytes())
+    private.chmod(0o700)
+    probes = [word for name in ("outer", "inner") for word in ("-e", f"uretprobe:{private}:{name}")]
+    for way in "live", "parked":
+        stacks = record(private, "plain", **WAYS[way], options=probes)
+        check(stacks["plain"], FRAMES["plain"])
+    # Only the kernel knows the true addresses, and here the probes are another recorder's.
+    unspool("record", *probes, "-o", "probes.spool", "--", UNSPOOL, "record", "--unwind", "copy",
+            *recording_options(), "--", private, "plain", env=environment())
+    check(read_stacks()["plain"], f"([^;]+;)?inner;{WORK}", "uretprobe")
