@@ -8,6 +8,7 @@
 #include "binary/binary_store.h"
 #include "binary/forgive.h"
 #include "binary/live_file.h"
+#include "binary/own_kernel.h"
 #include "binary/safe_open.h"
 
 #define MAX_OPEN_BINARIES 1024
@@ -130,6 +131,8 @@ struct usp_error *binary_set_add(struct binary_set *set, const struct binary_inf
     struct binary_info described = *like;
     if (like->kind == BINARY_FILE || like->kind == BINARY_VDSO)
         search_for_recorded_binary(set, &search, like, OWN_ROOT_KEY);
+    if (like->kind == BINARY_KERNEL && set->options.is_live && !like->build_id.size)
+        described.build_id = own_kernel_build_id();
     if (search.file && like->build_id.size)
         learn_from(&described, search.file);
     HOLD(&set->lock);

@@ -25,7 +25,7 @@ static struct usp_error *import_into(struct input *input, const struct import_in
     return NULL;
 }
 
-static struct usp_error *open_path(const char *path, int *fd)
+struct usp_error *input_open_path(const char *path, int *fd)
 {
     bool is_stdin = !strcmp(path, "-");
     if (is_stdin && isatty(STDIN_FILENO))
@@ -48,7 +48,7 @@ struct usp_error *input_add(struct input *input, const char *path)
     if (!input->file_count++)
         input->name = name;
     AUTO_CLOSE int fd = -1;
-    TRY(open_path(path, &fd));
+    TRY(input_open_path(path, &fd));
     uint8_t start[SPOOL_SNIFF_SIZE];
     struct bytes sniffed = {start, 0};
     struct stat status;

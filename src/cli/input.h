@@ -49,6 +49,8 @@ struct input {
 /* Reads the files of -i and the operands, or else unspool.spool, as one. */
 MUST_USE struct usp_error *input_open(struct input *input, const struct input_options *options,
                                       const struct invocation *invocation);
+/* Opens a file to read; "-" is standard input. */
+MUST_USE struct usp_error *input_open_path(const char *path, int *fd);
 /* Adds one file to a zeroed or open input: "-", a recording, or whatever `import` reads. */
 MUST_USE struct usp_error *input_add(struct input *input, const char *path);
 /* Whether this is one of the regular files that were read. */

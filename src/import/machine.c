@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 
 #include "base/text.h"
+#include "binary/own_kernel.h"
 #include "import/pending_change.h"
 #include "model/properties.h"
 
@@ -46,15 +47,6 @@ static bool is_since_boot(uint64_t wall_time)
     return !wall_time || wall_time > clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME);
 }
 
-static bool is_own_kernel_text(uint64_t address)
-{
-    AUTO_FCLOSE FILE *symbols = fopen("/proc/kallsyms", "re");
-    for (char line[256]; symbols && fgets(line, sizeof(line), symbols);)
-        if (ends_with(line, " _text\n"))
-            return strtoull(line, NULL, 16) == address;
-    return false;
-}
-
 /*
  * A killed perf never wrote the host's name. Its file is from here if it was written since the
  * boot, the kernel is at the same address, and mapped files have the same devices and inodes.
@@ -73,7 +65,7 @@ static bool looks_recorded_here(const struct machine *machine)
             break;
     }
     return recognised == FILES_TO_RECOGNISE && is_since_boot(machine->recorded_at) &&
-           (!machine->kernel_text || is_own_kernel_text(machine->kernel_text));
+           (!machine->kernel_text || machine->kernel_text == own_kernel_text());
 }
 
 static bool was_recorded_here(const struct machine *machine)

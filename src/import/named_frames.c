@@ -68,9 +68,7 @@ static struct usp_error *find_binary(struct named_output *output, const char *mo
 static enum disclosure disclosure_for(const struct named_output *output, const char *module)
 {
     const struct symbolizer_options *options = &output->job->options->symbols;
-    bool is_kernel =
-        starts_with(module, "[kernel") || ends_with(module, "/vmlinux") || ends_with(module, ".ko");
-    struct binary_info binary = {.kind = is_kernel ? BINARY_KERNEL : BINARY_FILE, .path = module};
+    struct binary_info binary = {.kind = BINARY_NAMED, .path = module};
     return disclosure_of(&binary, options->policy, options->keep_patterns,
                          options->keep_pattern_count);
 }

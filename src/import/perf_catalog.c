@@ -199,9 +199,7 @@ static struct usp_error *set_property_from(struct perf_catalog *catalog, uint32_
 struct usp_error *perf_catalog_add_feature(struct perf_catalog *catalog, uint32_t feature,
                                            struct bytes body)
 {
-    /* simpleperf and hiperf keep symbol tables and command lines in features of their own. */
-    bool is_private = feature == FEATURE_COMMAND_LINE || feature >= FEATURE_SIMPLEPERF_FIRST;
-    if (is_private && !job_keeps_private_text(catalog->job))
+    if (feature_is_private(feature) && !job_keeps_private_text(catalog->job))
         return NULL;
     TRY(set_property_from(catalog, feature));
     return spool_add_carried(catalog->job->source,

@@ -79,9 +79,15 @@ enum {
 #define CONTEXT_FIRST ((uint64_t)PERF_CONTEXT_MAX)
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 
-#define EVENT_UPDATE_NAME 2 /* a kind of RECORD_EVENT_UPDATE */
+#define EVENT_UPDATE_NAME 2              /* a kind of RECORD_EVENT_UPDATE */
 #define BRANCH_HAS_COUNTERS (1ULL << 19) /* in branch_sample_type */
 #define MISC_BUILD_ID_SIZE (1U << 15)    /* in an entry of FEATURE_BUILD_ID */
 
 /* A property of a source: its carried features, and records of unknown layout, are big-endian. */
 #define PROPERTY_PERF_BIG_ENDIAN "perf_big_endian"
+
+/* simpleperf and hiperf keep symbol tables and command lines in features of their own. */
+static inline bool feature_is_private(uint32_t feature)
+{
+    return feature == FEATURE_COMMAND_LINE || feature >= FEATURE_SIMPLEPERF_FIRST;
+}

@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
+#include "binary/own_kernel.h"
 #include "model/properties.h"
 
 static struct usp_error *set_number(struct spool_source *source, const char *key, int64_t number)
@@ -23,6 +24,15 @@ static struct usp_error *set_joined(struct spool_source *source, const char *key
     return count ? spool_set_property(source, key, buffer_text(&text)) : NULL;
 }
 
+/* It lets `unspool symbolize` name kernel addresses from another boot's symbols. */
+static struct usp_error *set_kernel_text(struct spool_source *source)
+{
+    char text[24];
+    uint64_t address = own_kernel_text();
+    snprintf(text, sizeof(text), "0x%" PRIx64, address);
+    return address ? spool_set_property(source, PROPERTY_KERNEL_TEXT, text) : NULL;
+}
+
 struct usp_error *describe_recording(struct spool_source *source,
                                      const struct recorder_options *options, enum unwinder unwinder,
                                      uint64_t now)
@@ -34,6 +44,7 @@ struct usp_error *describe_recording(struct spool_source *source,
     TRY(set_number(source, PROPERTY_CPUS, sysconf(_SC_NPROCESSORS_ONLN)));
     TRY(spool_set_property(source, PROPERTY_HOST, machine.nodename));
     TRY(spool_set_property(source, PROPERTY_KERNEL, machine.release));
+    TRY(set_kernel_text(source));
     TRY(spool_set_property(source, PROPERTY_ARCH, machine.machine));
     TRY(spool_set_property(source, PROPERTY_WRITER, "unspool " UNSPOOL_VERSION));
     TRY(spool_set_property(source, PROPERTY_UNWINDER, unwinder_names[unwinder]));

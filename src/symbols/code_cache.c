@@ -1,6 +1,10 @@
 #include "symbols/code_cache.h"
 
+#include <sys/resource.h>
+
 #define MAX_ENTRIES 64
+/* An entry may hold four files, there are two caches, and others need descriptors more. */
+#define DESCRIPTORS_PER_ENTRY 16
 #define MEMORY_LIMIT (96 << 20)
 
 static void close_code(const struct code_cache *cache, struct open_code *code)
@@ -34,7 +38,10 @@ static bool is_over_limit(const struct code_cache *cache)
         total += size;
         largest = MAX(largest, size);
     }
-    return cache->entries.count >= MAX_ENTRIES || total - largest > MEMORY_LIMIT;
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    return cache->entries.count > MIN(MAX_ENTRIES, files.rlim_cur / DESCRIPTORS_PER_ENTRY) ||
+           total - largest > MEMORY_LIMIT;
 }
 
 struct usp_error *code_cache_get(struct code_cache *cache, const struct binary_info *info,

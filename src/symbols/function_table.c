@@ -5,6 +5,7 @@
 #include "binary/mini_debug.h"
 #include "symbols/demangle.h"
 #include "symbols/plt.h"
+#include "symbols/policy.h"
 #include "unwind/cfi_ranges.h"
 
 struct function_table {
@@ -45,7 +46,7 @@ static struct usp_error *load_symbols(struct function_table *table)
     if (has_separate)
         note_source(table, "debug file");
     if (!table->provenance.size)
-        buffer_printf(&table->provenance, "none: %s",
+        buffer_printf(&table->provenance, NO_NAMES "%s",
                       table->files->absence ? usp_error_message(table->files->absence)
                                             : "stripped, and no debug file was found");
     return symbol_index_sort(&table->symbols);

@@ -11,12 +11,12 @@
 #include "binary/build_id.h"
 #include "binary/file_search.h"
 #include "binary/forgive.h"
+#include "binary/own_kernel.h"
 #include "binary/safe_open.h"
 #include "symbols/demangle.h"
 #include "symbols/function_table.h"
 #include "symbols/kallsyms.h"
 
-#define OWN_KALLSYMS "/proc/kallsyms"
 #define MAX_ADDED_SYMBOLS 65536
 #define MAX_ADDED_NAME_SIZE 256
 
@@ -45,17 +45,6 @@ struct kernel_names {
     pthread_mutex_t lock; /* guards `added` */
     VECTOR(struct added_symbol) added;
 };
-
-static struct build_id own_build_id(void)
-{
-    struct build_id id = {0};
-    CLEANUP(buffer_free) struct buffer notes = {0};
-    if (!error_discard(read_file(&notes, "/sys/kernel/notes"))) {
-        struct cursor in = cursor_over(notes.data, notes.size);
-        build_id_from_notes(&in, 4, &id);
-    }
-    return id;
-}
 
 /* Of the modules' names and addresses, which unlike their counts of users seldom change. */
 static uint64_t hash_own_modules(void)
@@ -140,7 +129,7 @@ struct usp_error *kernel_names_new(const struct symbolizer_options *options,
     struct usp_error *error = elf_file_open(options->vmlinux, &made->image.debug);
     if (error)
         return error_wrap(error, "--vmlinux needs an uncompressed kernel image");
-    struct build_id own = own_build_id();
+    struct build_id own = own_kernel_build_id();
     return binary_set_options(binaries)->is_live ? check_image(made->image.debug, &own) : NULL;
 }
 
@@ -191,7 +180,7 @@ static struct usp_error *choose_list(struct kernel_names *names, const struct bi
 {
     if (names->list_source)
         return NULL;
-    struct build_id own = own_build_id();
+    struct build_id own = own_kernel_build_id();
     bool is_from_here = binary_set_is_from_here(names->binaries);
     if (kernel->build_id.size && own.size
             ? build_id_matches(&kernel->build_id, &own) && (is_from_here || names->recorded_text)
@@ -239,14 +228,14 @@ static void describe_sources(struct kernel_names *names)
                       has_list && names->image.debug ? ", " : "",
                       has_list ? names->list_source : "");
     } else if (names->list.is_hidden) {
-        buffer_put_text(out, "none: kernel.kptr_restrict hid the addresses");
+        buffer_put_text(out, NO_NAMES "kernel.kptr_restrict hid the addresses");
         observer_notice(names->observer,
                         "kernel functions have no names: " OWN_KALLSYMS " hides its addresses "
                         "(kernel.kptr_restrict is %ld); run as root or with CAP_SYSLOG, with that "
                         "setting below 2",
                         read_number(0, "/proc/sys/kernel/kptr_restrict"));
     } else {
-        buffer_put_text(out, "none: the kernel is not at hand; use --kallsyms or --vmlinux");
+        buffer_put_text(out, NO_NAMES "the kernel is not at hand; use --kallsyms or --vmlinux");
     }
 }
 
@@ -285,7 +274,9 @@ static bool find_listed(struct kernel_names *names, uint64_t address,
     uint64_t shift =
         names->recorded_text && names->list.text ? names->recorded_text - names->list.text : 0;
     /* A list from another boot says nothing of where modules were. */
-    if (!kallsyms_find(&names->list, address - shift, function) || (shift && function->module))
+    bool is_other_boot = shift || (names->is_own_list && !binary_set_is_from_here(names->binaries));
+    if (!kallsyms_find(&names->list, address - shift, function) ||
+        (is_other_boot && function->module))
         return false;
     function->start += shift;
     function->name = demangle(function->name, &names->scratch);

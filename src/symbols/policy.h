@@ -3,6 +3,9 @@
 
 #include "model/binary_info.h"
 
+/* How a provenance starts when it says why there are no names. */
+#define NO_NAMES "none: "
+
 enum symbol_policy {
     SYMBOLS_ALL,
     SYMBOLS_KERNEL,

@@ -4,6 +4,7 @@
 #include "base/vector.h"
 #include "symbols/jit/log.h"
 #include "symbols/jit/origin.h"
+#include "symbols/policy.h"
 #include "symbols/sent_symbols.h"
 
 /* What a thread with samples in hand will read itself: about a millisecond's worth. */
@@ -293,8 +294,8 @@ static struct usp_error *describe(struct jit_names *names, struct jit_process *p
                            dump  ? "jitdump"
                            : map ? "perf map"
                            : process->has_complained
-                               ? "none: its perf map or jitdump was refused"
-                               : "none: the process wrote no perf map or jitdump");
+                               ? NO_NAMES "its perf map or jitdump was refused"
+                               : NO_NAMES "the process wrote no perf map or jitdump");
 }
 
 struct usp_error *jit_names_name(struct jit_names *names, uint32_t binary, const uint64_t *offsets,
