@@ -50,6 +50,23 @@ def out_of_marks(stacks):
     return counts
 
 
+@pytest.mark.privileged
+@pytest.mark.parametrize("options", [
+    (), ("--unwind", "copy"), ("--off-cpu",), ("-e", "cpu-clock", "-e", "uprobe:{}:leaf"),
+    ("-e", "cpu-clock", "-e", "sched:sched_process_fork"),
+], ids=" ".join)
+def test_perf_reads_what_unspool_recorded(options):
+    work = program("import/work.c")
+    options = [each.format(work) for each in options]
+    unspool("record", *options, "-o", "a.spool", "--", work, 40, "family")
+    export("a.spool", "--bundle", "bundle")
+    events = collections.Counter(each.event for each in perf.script("out.data"))
+    assert events == {each["name"]: each["samples"] for each in info("a.spool")["events"]}
+    assert stacks_in_perf("--symfs", "bundle") == unmarked("a.spool")
+    assert ("child_comm=work" in perf.perf("script", "-i", "out.data").stdout) == (
+        "sched:sched_process_fork" in options)
+
+
 def test_pipe_gets_pipe_mode():
     data = perf.record(program("import/work.c"), 60, "family")
     export(data)

@@ -278,3 +278,12 @@ def peak_memory_of_stream(rounds):
 @pytest.mark.unsanitized
 def test_long_stream_needs_no_more_memory():
     assert peak_memory_of_stream(24000) < peak_memory_of_stream(6000) + 25e6
+
+
+def test_lbr_call_stack_becomes_the_users_frames():
+    call_stack = 1 << 11
+    made = small_profile(0, fields=perf_file.USUAL | perf_file.BRANCH_STACK, branch_type=call_stack)
+    made.mmap(7, 0x1000, "/absent/caller")
+    made.sample(7, 1, 0x400100)
+    imported(made)
+    assert folded("a.spool") == {("app", "caller+0x111", "app+0x100"): 1}

@@ -1,0 +1,8 @@
+/* perf script text or folded stacks, in any wrapping. */
+#include "fuzz/import_input.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    import_as_stream(data, size);
+    return 0;
+}
