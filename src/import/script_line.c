@@ -148,13 +148,13 @@ static void parse_rightwards(const char *text, struct script_head *head)
 }
 
 /* Without a time, the thread's fields end at the event, at an address, or with the line. */
-static size_t count_leading_words(const struct span *words, size_t count)
+static size_t count_leading_words(const char *line, const struct span *words, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         bool may_end_comm = !i && count > 1 && is_made_of(words[1], "/" DIGITS) &&
                             !is_padded_address(end_of(words[0]), words[1]);
         if ((is_event(words[i]) && !may_end_comm) ||
-            (i && is_padded_address(end_of(words[i - 1]), words[i])))
+            is_padded_address(i ? end_of(words[i - 1]) : line, words[i]))
             return i;
     }
     return count;
@@ -189,7 +189,7 @@ bool script_parse_head(const char *line, struct script_head *head)
         words[count++] = word;
     }
     head->time = 0;
-    count = count_leading_words(words, count);
+    count = count_leading_words(line, words, count);
     const char *rest = count ? end_of(words[count - 1]) : line;
     if (count >= 2 && is_made_of(words[count - 1], DIGITS) &&
         is_made_of(words[count - 2], "[]-/" DIGITS)) {
@@ -242,6 +242,17 @@ bool script_parse_frame(const char *line, struct script_frame *frame)
     cut_offset(&text);
     frame->symbol = text;
     return true;
+}
+
+bool script_pads_comm(const char *line, const struct script_head *head)
+{
+    return (head->has_tid || head->event.length) && *line == ' ' &&
+           end_of(head->comm) == line + MAX_COMM_LENGTH + 1;
+}
+
+bool script_is_source_code(const char *line)
+{
+    return *line == '|' && is_made_of(word_after(line + 1), DIGITS) && isdigit((uint8_t)line[1]);
 }
 
 bool script_parse_source(const char *line, struct script_source *source)

@@ -35,5 +35,9 @@ struct script_source {
 
 /* False if the line has none of a thread's id, a time, an event and an address. */
 bool script_parse_head(const char *line, struct script_head *head);
+/* Whether the head's comm is aligned to the right, as perf does when it prints no chain. */
+bool script_pads_comm(const char *line, const struct script_head *head);
+/* `|LINE CODE`, from `-F +srccode`. */
+bool script_is_source_code(const char *line);
 bool script_parse_frame(const char *line, struct script_frame *frame);
 bool script_parse_source(const char *line, struct script_source *source);

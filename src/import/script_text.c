@@ -190,6 +190,8 @@ struct usp_error *script_read_line(struct script_reader *reader, const char *lin
         }
         return add_frame(reader, &frame);
     }
+    if (script_is_source_code(line))
+        return NULL;
     /* Heads are indented too when there are no chains, and tabs may have become spaces. */
     bool is_head = script_parse_head(line, &head);
     const char *record = strstr(line, "PERF_RECORD_");

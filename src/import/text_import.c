@@ -55,7 +55,8 @@ static enum text_kind kind_of_line(const char *line)
     if (has_separator)
         return TEXT_FOLDED;
     bool has_fields = head.frame || (head.has_tid && head.event.length && !*head.rest);
-    return has_fields || is_chain_line(line) ? TEXT_SCRIPT : TEXT_UNKNOWN;
+    return has_fields || script_pads_comm(line, &head) || is_chain_line(line) ? TEXT_SCRIPT
+                                                                              : TEXT_UNKNOWN;
 }
 
 static struct usp_error *read_line(struct text_importer *importer, char *line)

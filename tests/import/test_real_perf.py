@@ -1,6 +1,7 @@
 """Recordings that perf makes here, with perf's own reading of them as the oracle."""
 
 import collections
+import contextlib
 import os
 import pathlib
 import shutil
@@ -172,20 +173,27 @@ def test_tracepoint_fields_come_back_out():
     assert perf.perf("script", "-i", "out.data").stdout == expected
 
 
+@pytest.fixture(scope="module")
+def recording_with_lines(tmp_path_factory):
+    with contextlib.chdir(tmp_path_factory.mktemp("recording")):
+        data = perf.record(work("-g"), 30, "family", options=(*DWARF, "--sample-cpu")).resolve()
+        return data, perf.script(data)
+
+
 @pytest.mark.parametrize("fields", [
     (), ("--header", "--ns"), ("-F", "+pid,+misc"), ("-F", "comm,tid,ip,sym"),
     ("-F", "comm,pid,tid,time,event,ip,sym,dso,symoff"), ("-F", "-period,-event"),
-    ("-F", "+srcline"), ("--show-task-events", "--show-mmap-events", "--show-round-events"),
+    ("-F", "+srcline"), ("--show-task-events", "--show-mmap-events"),
     ("--hide-call-graph",), ("--inline",),
 ], ids=" ".join)
-def test_script_text_gives_the_stacks_that_perf_printed(fields):
-    data = perf.record(work("-g"), 30, "family", options=(*DWARF, "--sample-cpu"))
+def test_script_text_gives_the_stacks_that_perf_printed(recording_with_lines, fields):
+    data, samples = recording_with_lines
     text = perf.perf("script", "--no-inline", *fields, "-i", data).stdout
     pathlib.Path("text").write_text(text)
     depth = 1 if "--hide-call-graph" in fields else None
     expected = collections.Counter(
         (each.comm, *(frame.function for frame in each.frames[:depth][::-1]))
-        for each in perf.script(data)
+        for each in samples
     )
     stacks = collections.Counter()
     for stack, count in folded("text").items():

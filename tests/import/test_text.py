@@ -60,6 +60,19 @@ def test_the_fields_of_a_sample():
     assert first["frames"][0]["binary"] == "/opt/a b (1)/app"
 
 
+@pytest.mark.parametrize("text, stack", [
+    ("            work 15821 \n", ("work",)),
+    ("            work 15821 [001]   sched:sched_process_exec: filename=./work pid=1\n", ("work",)),
+    ("           401000\n", ("0x401000",)),
+    ("           401000 main\n", ("main",)),
+    ("           401000 main (/app)\n", ("main",)),
+    ("work 1 2.5: cycles:           401000 main (/app)\n|12       i++;\n", ("work", "main")),
+])
+def test_sparse_fields_without_call_chains(text, stack):
+    (found, count), = folded(saved(text * 3)).items()
+    assert (tuple(name for name in found if name[0] != "["), count) == (stack, 3)
+
+
 def test_inlined_lines_join_the_frame_at_their_address():
     path = saved("app 1 1.0: cycles:\n\t10 small+0x1 (inlined)\n\t10 large+0x1 (/app)\n"
                  "\t20 La;::b->Lc;::d (/tmp/perf-1.map)\n\t30 X::operator->() (/app)\n")
