@@ -86,3 +86,8 @@ def test_keys_on_a_terminal_which_is_left_as_it_was(stage):
     assert termios.tcgetattr(terminal) == before
     os.close(master)
     os.close(terminal)
+
+
+def test_it_needs_one_thing_to_show():
+    assert "nothing to show" in unspool("top", status=2).stderr
+    assert "not both" in unspool("top", "unix:socket", "-p", os.getpid(), status=2).stderr
