@@ -141,6 +141,9 @@ static void put_sample(struct pprof *profile, const struct tree_node *leaf)
     if (stack_is_truncated(root->status))
         buffer_put_varint(
             part, pprof_named_location(&profile->tables, truncation_mark(root->status).text));
+    /* pprof drops a sample that has no location. */
+    if (!part->size)
+        buffer_put_varint(part, pprof_named_location(&profile->tables, "[no frames]"));
     protobuf_move(&profile->message, SAMPLE_LOCATIONS, part);
     buffer_put_varint(part, leaf->count);
     buffer_put_varint(part, leaf->weight);

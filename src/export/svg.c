@@ -150,7 +150,7 @@ static void put_heading(const struct graph *graph, const char *title)
     unsigned height = HEADING_HEIGHT + (graph->deepest_row + 1) * ROW_HEIGHT + MARGIN;
     buffer_printf(out,
                   "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-                  "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %u\" "
+                  "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" "
                   "font-family=\"monospace\" font-size=\"11\">\n"
                   "<style>g:hover rect { stroke: black }</style>\n"
                   "<rect width=\"100%%\" height=\"100%%\" fill=\"white\"/>\n"
