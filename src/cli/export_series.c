@@ -40,24 +40,27 @@ static void choose_event(struct live_reader *reader)
     filter->events.count = 1;
 }
 
-static struct usp_error *follow(struct subscription *subscription, const struct filter *filter,
-                                struct pprof_series *profiles)
+static struct usp_error *follow(const char *source, struct subscription *subscription,
+                                const struct filter *filter, struct pprof_series *profiles)
 {
     CLEANUP(live_reader_free) struct live_reader reader = {*filter, pprof_series_add, profiles};
     reader.filter.wants_one_scale = false;
     catch_stop_signals();
+    uint64_t lost = 0;
     for (bool is_last = false; !is_last;) {
         AUTO(chunk) *chunk = NULL;
         TRY(subscription_next(subscription, clock_now() + TICK, &chunk));
         if (chunk)
             TRY(live_reader_add(&reader, chunk));
         choose_event(&reader);
-        is_last = subscription->has_ended || stop_is_wanted;
+        is_last = subscription->has_ended || stop_is_due(source);
         TRY(live_reader_read(&reader, is_last));
-        profiles->lost += reader.lost;
-        reader.lost = 0;
+        profiles->lost += reader.lost - lost;
+        lost = reader.lost;
         TRY(pprof_series_deliver(profiles, is_last));
     }
+    if (lost)
+        say("%s samples were lost", format_count(lost).text);
     return NULL;
 }
 
@@ -103,7 +106,7 @@ struct usp_error *export_series(const struct series_options *options,
         return error_new(USP_ERROR_USAGE, "--time needs a file, not a live source");
     AUTO(subscription) *subscription = NULL;
     TRY(source_open(source, &options->source, &options->nats, &subscription));
-    TRY(follow(subscription, filter, &profiles));
+    TRY(follow(source, subscription, filter, &profiles));
     if (source_report_damage(source, subscription))
         invocation->exit_status = EXIT_DAMAGED;
     return NULL;

@@ -39,13 +39,14 @@ static struct usp_error *count_gap(void *context, const struct note *note)
     return NULL;
 }
 
-static struct usp_error *relay(struct subscription *subscription, struct hub *hub,
-                               const struct subscribe_arguments *arguments, uint64_t *missed)
+static struct usp_error *relay(const char *source, struct subscription *subscription,
+                               struct hub *hub, const struct subscribe_arguments *arguments,
+                               uint64_t *missed)
 {
     struct chunk_sink *sink = hub_sink(hub);
     unsigned restarts_passed_on = sink->restarts_wanted;
     uint64_t start = clock_now(), next_status = start;
-    while (!subscription->has_ended && !stop_is_wanted && !hub_has_failed(hub)) {
+    while (!subscription->has_ended && !stop_is_due(source) && !hub_has_failed(hub)) {
         uint64_t now = clock_now();
         if (arguments->duration && now - start >= arguments->duration)
             break;
@@ -87,7 +88,7 @@ static struct usp_error *run_subscribe(struct invocation *invocation)
     sigaction(SIGUSR2, &(struct sigaction){.sa_handler = note_switch}, NULL);
     TRY(hub_commit(hub));
     uint64_t missed = 0;
-    TRY(relay(subscription, hub, arguments, &missed));
+    TRY(relay(source, subscription, hub, arguments, &missed));
 
     /* The copy of a recording that broke off must not pass for a whole one. */
     if (source_report_damage(source, subscription)) {

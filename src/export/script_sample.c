@@ -19,9 +19,14 @@ static void put_right_aligned(struct script_printer *printer, const char *text, 
     put_printable(out, text);
 }
 
-static bool prints_stacks(const struct script_printer *printer, unsigned fields)
+/* Like perf, this gives one line to each sample of an event that has no call chains. */
+static bool prints_stack(const struct script_printer *printer, unsigned fields,
+                         const struct recorded_sample *sample)
 {
-    return (fields & FIELD_IP) && !printer->options->hides_stacks;
+    if (!(fields & FIELD_IP) || printer->options->hides_stacks)
+        return false;
+    return !sample || sample->status != STACK_NOT_RECORDED || sample->depth > 1 ||
+           (sample_layout_of(sample->layout->perf_attr).fields & PERF_SAMPLE_CALLCHAIN);
 }
 
 void script_put_start(struct script_printer *printer, unsigned fields,
@@ -36,7 +41,7 @@ void script_put_start(struct script_printer *printer, unsigned fields,
         char number[COMM_WIDTH];
         if (!*start->comm)
             snprintf(number, sizeof(number), ":%d", start->tid);
-        bool is_aligned = !prints_stacks(printer, fields);
+        bool is_aligned = !prints_stack(printer, fields, start->sample);
         put_right_aligned(printer, *start->comm ? start->comm : number,
                           is_aligned ? COMM_WIDTH : 0);
         buffer_put_u8(out, ' ');
@@ -217,7 +222,7 @@ struct usp_error *script_put_sample(struct script_printer *printer,
     const struct thread_info *thread = &sample->thread->info;
     script_put_start(printer, fields,
                      &(struct line_start){sample->thread->source, thread->comm, thread->pid,
-                                          thread->tid, sample->cpu, sample->time});
+                                          thread->tid, sample->cpu, sample->time, sample});
     if (fields & FIELD_PERIOD)
         buffer_printf(out, "%10" PRIu64 " ", sample->period);
     if (fields & FIELD_EVENT) {
@@ -232,7 +237,7 @@ struct usp_error *script_put_sample(struct script_printer *printer,
         TRY(put_trace(printer, sample->layout, extra.raw));
     if (has_extra)
         put_memory_fields(out, fields, &extra);
-    if (prints_stacks(printer, fields)) {
+    if (prints_stack(printer, fields, sample)) {
         put_stack(printer, fields, sample);
     } else if ((fields & FIELD_IP) && sample->depth) {
         const struct location *leaf = sample->stack[sample->depth - 1];

@@ -19,6 +19,7 @@ struct line_start {
     const char *comm;
     int32_t pid, tid, cpu;
     uint64_t time;
+    const struct recorded_sample *sample; /* or NULL */
 };
 
 void script_put_start(struct script_printer *printer, unsigned fields,

@@ -111,6 +111,16 @@ def test_the_same_bytes_as_perf(perf_data):
 
 
 @pytest.mark.privileged
+def test_samples_without_stacks_have_one_line_as_in_perf(perf_data):
+    path = perf_data("-e", "page-faults:u", "-c", 1)
+    ours, theirs = script(path), run("perf", "script", "-i", path).stdout
+    assert [line.split(": ")[:2] for line in ours.splitlines()] == [
+        line.split(": ")[:2] for line in theirs.splitlines()
+    ]
+    assert re.search(r"page-faults:u:  +\w+ touch_page\+0x\w+ \(\S+/workers\)\n", ours)
+
+
+@pytest.mark.privileged
 def test_tracepoints_tasks_and_mappings():
     unspool("record", "-e", "sched:sched_process_exec", "--", "sh", "-c", "/bin/true; :")
     text = script("-G", "-F", "comm,event,trace", "--show-task-events", "--show-mmap-events")

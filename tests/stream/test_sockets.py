@@ -4,12 +4,14 @@ import os
 import pathlib
 import signal
 import socket
+import subprocess
 import sys
+import time
 
 import pytest
 
-from support.product import info, run, tool, unspool
-from support.streams import finish, numbers, span, wait_until
+from support.product import UNSPOOL, info, run, tool, unspool
+from support.streams import finish, numbers, size_of, span, wait_until
 
 
 def connect(path="socket"):
@@ -136,6 +138,19 @@ def test_ctrl_c_and_duration_close_the_copy(stage):
     finish(subscriber)
     unspool("subscribe", "socket", "--duration", "0.1", "-o", "timed")
     assert info("interrupted")["closed"] and info("timed")["closed"]
+
+
+def test_ctrl_c_lets_the_recorder_of_a_pipeline_finish(stage):
+    source = stage.source("-", stdout=subprocess.PIPE)
+    subscriber = stage.start(UNSPOOL, "subscribe", "-", "-o", "copy", stdin=source.process.stdout)
+    source.process.stdout = None
+    source.do("samples 100")
+    wait_until(lambda: size_of("copy"))
+    subscriber.send_signal(signal.SIGINT)
+    time.sleep(0.2)
+    source.end()
+    finish(subscriber)
+    assert numbers("copy") == span(1, 100)
 
 
 def test_a_subscriber_can_serve_subscribers(stage):
