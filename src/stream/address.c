@@ -32,9 +32,9 @@ struct usp_error *refuse_other_url(const char *address)
 
 char *address_without_secrets(const char *address)
 {
-    char *copy = strdup(address);
     const char *at = strrchr(address, '@');
-    if (copy && at && starts_with(address, NATS_PREFIX))
-        memcpy(copy + strlen(NATS_PREFIX), at + 1, strlen(at));
-    return copy;
+    if (!at || !starts_with(address, NATS_PREFIX))
+        return strdup(address);
+    char *copy;
+    return asprintf(&copy, NATS_PREFIX "%s", at + 1) < 0 ? NULL : copy;
 }

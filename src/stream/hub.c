@@ -55,8 +55,7 @@ static bool is_committed(const struct destination *destination)
 static bool all_have_failed(const struct hub *hub)
 {
     bool any = false;
-    each_destination(destination, hub)
-    {
+    each_destination(destination, hub) {
         if (is_committed(destination) && !destination->failure)
             return false;
         any |= is_committed(destination);
@@ -121,8 +120,9 @@ static struct usp_error *find_birth(struct hub *hub, const struct chunk *chunk, 
 
 static bool must_wait(const struct hub *hub)
 {
-    each_destination(destination, hub) if (is_committed(destination) && takes_chunks(destination) &&
-                                           destination->output->is_full) return true;
+    each_destination(destination, hub)
+        if (is_committed(destination) && takes_chunks(destination) && destination->output->is_full)
+            return true;
     return false;
 }
 
@@ -138,8 +138,7 @@ static struct usp_error *put(struct chunk_sink *sink, struct chunk *chunk)
         return error_copy(hub->first_failure);
     struct delivery delivery = {.chunk = chunk};
     TRY(find_birth(hub, chunk, &delivery.birth));
-    each_destination(destination, hub)
-    {
+    each_destination(destination, hub) {
         struct output *output = destination->output;
         if (takes_chunks(destination))
             note_outcome(destination, output->type->offer(output, delivery));
@@ -213,8 +212,7 @@ static void free_finished(struct hub *hub)
 /* Only the thread that changes destinations calls this, so it needs no mutex. */
 static struct destination *find_destination(struct hub *hub, const char *name, const char *identity)
 {
-    each_destination(destination, hub)
-    {
+    each_destination(destination, hub) {
         const char *own = destination->output->identity;
         if (destination->stage != STAGE_REMOVED &&
             (!strcmp(destination->name, name) || (identity && own && !strcmp(own, identity))))
@@ -292,8 +290,7 @@ static struct usp_error *start_destination(struct destination *destination)
 static void advance(struct hub *hub, enum stage from, enum stage to, enum ending ending)
 {
     HOLD(&hub->core.mutex);
-    each_destination(destination, hub)
-    {
+    each_destination(destination, hub) {
         if (destination->stage != from)
             continue;
         destination->stage = to;
@@ -304,8 +301,7 @@ static void advance(struct hub *hub, enum stage from, enum stage to, enum ending
 
 struct usp_error *hub_commit(struct hub *hub)
 {
-    each_destination(destination, hub)
-    {
+    each_destination(destination, hub) {
         struct usp_error *error =
             destination->stage == STAGE_PREPARED ? start_destination(destination) : NULL;
         if (error) {
@@ -337,8 +333,7 @@ void hub_settle(struct hub *hub, uint64_t ticket)
     HOLD(&hub->core.mutex);
     if (hub->core.unsettled == ticket)
         hub->core.unsettled = 0;
-    each_destination(destination, hub)
-    {
+    each_destination(destination, hub) {
         struct output *output = destination->output;
         if (takes_chunks(destination) && output->type->settle)
             note_outcome(destination, output->type->settle(output, ticket));
@@ -350,8 +345,7 @@ struct usp_error *hub_rotate(struct hub *hub)
 {
     HOLD(&hub->core.mutex);
     bool any = false;
-    each_destination(destination, hub)
-    {
+    each_destination(destination, hub) {
         struct output *output = destination->output;
         if (is_committed(destination) && takes_chunks(destination) && output->type->rotate) {
             TRY(output->type->rotate(output));
@@ -363,8 +357,9 @@ struct usp_error *hub_rotate(struct hub *hub)
 
 static bool dump_is_under_way(const struct hub *hub)
 {
-    each_destination(destination, hub) if (destination->output->dump_is_wanted &&
-                                           !destination->has_ended) return true;
+    each_destination(destination, hub)
+        if (destination->output->dump_is_wanted && !destination->has_ended)
+            return true;
     return false;
 }
 
@@ -372,8 +367,9 @@ static struct usp_error *dump(struct hub *hub, char **paths)
 {
     struct hub_core *core = &hub->core;
     HOLD(&core->mutex);
-    each_destination(destination, hub) if (is_committed(destination) && takes_chunks(destination))
-        destination->output->dump_is_wanted = destination->output->type->can_dump;
+    each_destination(destination, hub)
+        if (is_committed(destination) && takes_chunks(destination))
+            destination->output->dump_is_wanted = destination->output->type->can_dump;
     if (!dump_is_under_way(hub))
         return error_new(USP_ERROR_USAGE, "there is no flight recorder to dump; start with "
                                           "--flight-recorder SECONDS and a file");
@@ -395,9 +391,10 @@ struct usp_error *hub_dump(struct hub *hub, char **paths)
 
 static bool has_work(const struct hub *hub)
 {
-    each_destination(destination, hub) if (destination->has_thread && !destination->has_ended &&
-                                           (destination->output->is_busy ||
-                                            !takes_chunks(destination))) return true;
+    each_destination(destination, hub)
+        if (destination->has_thread && !destination->has_ended &&
+            (destination->output->is_busy || !takes_chunks(destination)))
+            return true;
     return false;
 }
 
@@ -414,8 +411,7 @@ struct usp_error *hub_get_status(struct hub *hub, struct hub_status *status)
 {
     HOLD(&hub->core.mutex);
     *status = (struct hub_status){.size = hub->size, .samples = hub->samples};
-    each_destination(destination, hub)
-    {
+    each_destination(destination, hub) {
         if (!is_committed(destination))
             continue;
         TRY_ALLOC(vector_resize(&status->destinations, status->destinations.count + 1));

@@ -45,7 +45,8 @@ def test_boxes_are_as_wide_as_their_share_and_sorted(shop):
         [whole.width * box.weight / 24 for box in boxes], abs=0.01
     )
     assert [box.stack for box in boxes] == sorted(box.stack for box in boxes)
-    assert "24 samples of cpu-clock; 1,234 more were lost" in pathlib.Path("exported.svg").read_text()
+    image = pathlib.Path("exported.svg").read_text()
+    assert "24 samples of cpu-clock; 1,234 more were lost" in image
 
 
 def test_long_names_are_shortened_and_slivers_left_out():
@@ -55,5 +56,6 @@ def test_long_names_are_shortened_and_slivers_left_out():
     for name, period in (long_name, 95_000), ("é" * 50, 4_999), ("sliver", 1):
         script.sample(event, 0, period, Thread(1, 1, "a", "a"), [Code(name), Code("leaf")])
     boxes = svg_boxes(export("svg", script.write("a.spool"), "--weight", "period"))
-    assert [box.label for box in boxes] == ["all", "a", "shop::Till::open", "leaf", "éééééé…", "leaf"]
+    labels = [box.label for box in boxes]
+    assert labels == ["all", "a", "shop::Till::open", "leaf", "éééééé…", "leaf"]
     assert boxes[2].stack == ("a", long_name)

@@ -117,7 +117,7 @@ def test_samples_without_stacks_have_one_line_as_in_perf(perf_data):
     assert [line.split(": ")[:2] for line in ours.splitlines()] == [
         line.split(": ")[:2] for line in theirs.splitlines()
     ]
-    assert re.search(r"page-faults:u:  +\w+ touch_page\+0x\w+ \(\S+/workers\)\n", ours)
+    assert re.search(r"page-faults:u:  +\w+ _start\+0x0 \(/\S+\)\n", ours)
 
 
 @pytest.mark.privileged

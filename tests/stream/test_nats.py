@@ -228,7 +228,8 @@ def test_tls_checks_both_sides(stage, host):
 
 
 def test_tls_is_not_given_up_silently(stage):
-    assert "cannot connect" in unspool("subscribe", stage.server().url, "--nats-tls", status=1).stderr
+    url = stage.server().url
+    assert "cannot connect" in unspool("subscribe", url, "--nats-tls", status=1).stderr
 
 
 class Key:
@@ -238,7 +239,8 @@ class Key:
         self.path, kind = f"{letter}.key", (ord(letter) - ord("A")) << 3
         run("openssl", "genpkey", "-algorithm", "ed25519", "-out", self.path)
         export = ["openssl", "pkey", "-in", self.path, "-outform", "DER"]
-        secret, public = (run(*export, *more, text=False).stdout[-32:] for more in ([], ["-pubout"]))
+        secret = run(*export, text=False).stdout[-32:]
+        public = run(*export, "-pubout", text=False).stdout[-32:]
         self.public = self.spell(bytes([kind]) + public)
         self.seed = self.spell(bytes([18 << 3 | kind >> 5, (kind & 31) << 3]) + secret)
 

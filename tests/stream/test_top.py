@@ -31,11 +31,13 @@ def test_self_and_total_count_recursion_once():
     recording = unspool("import", "-", "-o", "-", input=stacks.encode(), text=False).stdout
 
     def table(*arguments):
-        return last_table(unspool("top", "-", *arguments, input=recording, text=False).stdout.decode())
+        shown = unspool("top", "-", *arguments, input=recording, text=False).stdout
+        return last_table(shown.decode())
 
     totals, rows = table()
     assert "10 samples" in totals
-    assert list(rows.items()) == [("leaf", (60, 60)), ("walk", (30, 90)), (r"other\x1b[2J", (10, 10))]
+    assert list(rows) == ["leaf", "walk", r"other\x1b[2J"]
+    assert list(rows.values()) == [(60, 60), (30, 90), (10, 10)]
     assert list(table("--children", "-E", 2)[1].items()) == [("main", (0, 100)), ("walk", (30, 90))]
     assert table("--focus", "leaf")[1] == {"leaf": (100, 100)}
 
