@@ -1,6 +1,7 @@
 /*
- * Each worker keeps a running stack of rows and a running sum of weight. A row's total is how much
- * the sum grew while the row was on the stack, so a sample costs only the frames that changed.
+ * A sample costs only the frames that differ from the one before. Those are gathered, and a batch
+ * of them is a tree in preorder: one pass backwards gives each frame the weight below it, and one
+ * forwards adds that to its rows. Neither has a branch that depends on the stacks' shape.
  */
 #include "analysis/flat_table.h"
 
@@ -8,17 +9,24 @@
 #include "base/intern.h"
 
 #define CACHE_LINE 64
+#define BATCH_SIZE 512
 
 struct counter {
-    uint64_t total;
-    uint64_t self;
-    uint32_t occurrences; /* on the running stack */
+    uint64_t total, self;
+    uint32_t height; /* at which it is outermost on the stack, if it still is there */
     uint32_t frame_key;
 };
 
 /* A location's frame keys, outermost first: the only one, or else where they are in `inlined`. */
 struct key_span {
     uint32_t first, count;
+};
+
+struct pushed_frame {
+    const struct location *location; /* NULL for a sample without frames */
+    uint32_t depth, sample_key;
+    uint64_t self, total;
+    struct key_span span; /* zero unless known and enough to find the counters */
 };
 
 struct worker {
@@ -33,9 +41,11 @@ struct worker {
     struct map counter_of_keys;
 
     struct sample_key sample_key;
-    uint64_t sample_key_id;
-    VECTOR(uint32_t) stack;   /* counters */
-    VECTOR(uint32_t) heights; /* of the stack, below each frame and above the last */
+    uint32_t sample_key_id;
+    VECTOR(struct pushed_frame) batch; /* starts with a whole stack */
+    VECTOR(uint64_t) callee_weights;   /* by depth; all 0 between batches */
+    VECTOR(uint32_t) stack;            /* of counters */
+    VECTOR(uint32_t) heights;          /* of that stack, by depth */
     char keeps_workers_apart[CACHE_LINE];
 };
 
@@ -47,6 +57,8 @@ static void worker_free(struct worker *worker)
     vector_free(&worker->inlined);
     vector_free(&worker->counters);
     map_free(&worker->counter_of_keys);
+    vector_free(&worker->batch);
+    vector_free(&worker->callee_weights);
     vector_free(&worker->stack);
     vector_free(&worker->heights);
 }
@@ -96,10 +108,26 @@ static struct usp_error *learn_location(struct worker *worker, const struct loca
     return NULL;
 }
 
-/* Turns the id of a frame key into the index of its counter under the current sample key. */
-static struct usp_error *find_counter(struct worker *worker, uint32_t *index)
+static struct usp_error *find_span(struct worker *worker, const struct location *location,
+                                   struct key_span *span)
 {
-    uint64_t keys = worker->sample_key_id << 32 | *index;
+    if (!location) {
+        struct frame_key key = {0};
+        if (worker->keys & FRAME_KEYS)
+            key.binary = recording_binary(worker->recording, 0);
+        span->count = 1;
+        return number_frame_key(worker, &key, &span->first);
+    }
+    if (location->index >= worker->spans.count || !worker->spans.items[location->index].count)
+        TRY(learn_location(worker, location));
+    *span = worker->spans.items[location->index];
+    return NULL;
+}
+
+/* Turns the id of a frame key into the index of its counter under a sample key. */
+static struct usp_error *find_counter(struct worker *worker, uint64_t sample_key, uint32_t *index)
+{
+    uint64_t keys = sample_key << 32 | *index;
     const struct map_entry *entry = map_find(&worker->counter_of_keys, keys);
     if (!entry)
         TRY_ALLOC(map_put(&worker->counter_of_keys, keys, worker->counters.count) &&
@@ -108,61 +136,76 @@ static struct usp_error *find_counter(struct worker *worker, uint32_t *index)
     return NULL;
 }
 
-static void pop_to(struct worker *worker, size_t height)
+/* Puts a counter on the stack. A recursive call adds nothing: the outer one has its weight. */
+static inline void enter(struct counter *counters, uint32_t *stack, uint32_t height, uint32_t index,
+                         uint64_t total)
 {
-    struct counter *counters = worker->counters.items;
-    uint64_t sum = worker->totals.weight;
-    for (size_t i = height; i < worker->stack.count; i++) {
-        struct counter *counter = &counters[worker->stack.items[i]];
-        counter->total += --counter->occurrences ? 0 : sum;
-    }
-    worker->stack.count = height;
+    struct counter *counter = &counters[index];
+    uint64_t if_outermost =
+        (uint64_t)((counter->height < height) & (stack[counter->height] == index)) - 1;
+    counter->height ^= (counter->height ^ height) & if_outermost;
+    counter->total += total & if_outermost;
+    stack[height] = index;
 }
 
-/* Enters the frame keys that were put on the stack from `height` on. */
-static struct usp_error *enter_from(struct worker *worker, size_t height)
+/* Any frame: also one that is new, has inlined functions or a sample key. */
+static struct usp_error *count_frame(struct worker *worker, const struct pushed_frame *frame)
 {
-    uint32_t *stack = worker->stack.items;
-    size_t top = worker->stack.count;
-    for (size_t i = height; has_sample_keys(worker) && i < top; i++)
-        TRY(find_counter(worker, &stack[i]));
-    struct counter *counters = worker->counters.items;
-    uint64_t sum = worker->totals.weight;
-    for (size_t i = height; i < top; i++) {
-        struct counter *counter = &counters[stack[i]];
-        counter->total -= counter->occurrences++ ? 0 : sum;
+    struct key_span span;
+    TRY(find_span(worker, frame->location, &span));
+    uint32_t height = worker->heights.items[frame->depth], index = 0;
+    if (height + span.count > worker->stack.count)
+        TRY_ALLOC(vector_resize(&worker->stack, height + span.count));
+    for (uint32_t i = 0; i < span.count; i++) {
+        index = span.count == 1 ? span.first : worker->inlined.items[span.first + i];
+        if (has_sample_keys(worker))
+            TRY(find_counter(worker, frame->sample_key, &index));
+        enter(worker->counters.items, worker->stack.items, height++, index, frame->total);
     }
+    worker->counters.items[index].self += frame->self;
+    worker->heights.items[frame->depth + 1] = height;
     return NULL;
 }
 
-static struct usp_error *push_frames(struct worker *worker, const struct recorded_sample *sample,
-                                     uint32_t from)
+/* The same for as long as the frames are plain ones. Returns the first that is not. */
+static const struct pushed_frame *count_plain_frames(const struct worker *worker,
+                                                     const struct pushed_frame *frame,
+                                                     const struct pushed_frame *end)
 {
-    for (uint32_t i = from; i < sample->depth; i++) {
-        const struct location *location = sample->stack[i];
-        if (UNLIKELY(location->index >= worker->spans.count ||
-                     !worker->spans.items[location->index].count))
-            TRY(learn_location(worker, location));
-        struct key_span span = worker->spans.items[location->index];
-        TRY_ALLOC(vector_reserve(&worker->stack, worker->stack.count + span.count));
-        uint32_t *end = worker->stack.items + worker->stack.count;
-        if (span.count == 1)
-            *end = span.first;
-        else
-            memcpy(end, worker->inlined.items + span.first, span.count * sizeof(*end));
-        worker->heights.items[i + 1] = worker->stack.count += span.count;
+    struct counter *counters = worker->counters.items;
+    uint32_t *stack = worker->stack.items, *heights = worker->heights.items;
+    size_t room = worker->stack.count;
+    for (; frame < end; frame++) {
+        struct key_span span = frame->span;
+        uint32_t height = heights[frame->depth];
+        if (span.count != 1 || height == room)
+            break;
+        heights[frame->depth + 1] = height + 1;
+        enter(counters, stack, height, span.first, frame->total);
+        counters[span.first].self += frame->self;
     }
-    return NULL;
+    return frame;
 }
 
-static struct usp_error *push_no_frame(struct worker *worker)
+static struct usp_error *count_batch(struct worker *worker)
 {
-    struct frame_key key = {0};
-    if (worker->keys & FRAME_KEYS)
-        key.binary = recording_binary(worker->recording, 0);
-    uint32_t id;
-    TRY(number_frame_key(worker, &key, &id));
-    TRY_ALLOC(vector_push(&worker->stack, id));
+    if (!worker->batch.count)
+        return NULL;
+    struct pushed_frame *first = worker->batch.items, *end = first + worker->batch.count;
+    uint64_t *callee_weights = worker->callee_weights.items;
+    const struct key_span *spans = worker->spans.items;
+    size_t span_count = has_sample_keys(worker) ? 0 : worker->spans.count;
+    for (struct pushed_frame *frame = end; frame-- > first;) {
+        uint64_t *weights = &callee_weights[frame->depth];
+        weights[0] += frame->total = frame->self + weights[1];
+        weights[1] = 0;
+        if (LIKELY(frame->location && frame->location->index < span_count))
+            frame->span = spans[frame->location->index];
+    }
+    callee_weights[0] = worker->batch.count = 0;
+    for (const struct pushed_frame *frame = first;
+         (frame = count_plain_frames(worker, frame, end)) < end;)
+        TRY(count_frame(worker, frame++));
     return NULL;
 }
 
@@ -185,33 +228,55 @@ static struct sample_key sample_key_of(const struct worker *worker,
 
 /* No frame is shared across a change of key. */
 static struct usp_error *follow_sample_key(struct worker *worker,
-                                           const struct recorded_sample *sample)
+                                           const struct recorded_sample *sample, uint32_t *shared)
 {
     struct sample_key key = sample_key_of(worker, sample);
     if (worker->sample_keys.keys.count && !memcmp(&key, &worker->sample_key, sizeof(key)))
         return NULL;
+    *shared = 0;
     worker->sample_key = key;
     worker->sample_key_id = intern(&worker->sample_keys, &key, sizeof(key));
     TRY_ALLOC(worker->sample_key_id != INTERN_NONE);
-    worker->heights.count = 0;
+    return NULL;
+}
+
+/* Batches are long enough to pay for starting with a whole stack. */
+static struct usp_error *start_batch(struct worker *worker, uint32_t depth)
+{
+    TRY(count_batch(worker));
+    size_t levels = MAX(worker->heights.count, depth + 1);
+    TRY_ALLOC(vector_reserve(&worker->batch, BATCH_SIZE + 4 * (size_t)depth) &&
+              vector_resize(&worker->callee_weights, levels) &&
+              vector_resize(&worker->heights, levels));
     return NULL;
 }
 
 static struct usp_error *add_sample(void *context, const struct recorded_sample *sample)
 {
+    static const struct location *const no_frames[] = {NULL};
     struct worker *worker = context;
-    if (has_sample_keys(worker))
-        TRY(follow_sample_key(worker, sample));
-    uint32_t depth = worker->keys & FRAME_KEYS ? sample->depth : 0;
-    uint32_t shared = depth && worker->heights.count ? sample->shared_depth : 0;
-    TRY_ALLOC(vector_reserve(&worker->heights, depth + 1));
-    worker->heights.items[0] = 0;
-    worker->heights.count = depth + 1;
-    size_t height = worker->heights.items[shared];
-    pop_to(worker, height);
-    TRY(depth ? push_frames(worker, sample, shared) : push_no_frame(worker));
-    TRY(enter_from(worker, height));
-    worker->counters.items[*vector_last(&worker->stack)].self += sample->weight;
+    bool has_frames = (worker->keys & FRAME_KEYS) && sample->depth;
+    const struct location *const *stack = has_frames ? sample->stack : no_frames;
+    uint32_t depth = has_frames ? sample->depth : 1;
+    uint32_t shared = MIN(sample->shared_depth, depth - 1);
+    if (has_sample_keys(worker)) {
+        uint32_t still_shared = shared;
+        TRY(follow_sample_key(worker, sample, &still_shared));
+        shared = still_shared;
+    }
+    if (UNLIKELY(worker->batch.count + depth - shared > worker->batch.capacity ||
+                 depth >= worker->heights.count)) {
+        TRY(start_batch(worker, depth));
+        shared = 0;
+    }
+    struct pushed_frame *frame = worker->batch.items + worker->batch.count;
+    uint32_t sample_key = worker->sample_key_id;
+    for (uint32_t i = shared; i < depth; i++) {
+        __builtin_prefetch(stack[i]);
+        *frame++ = (struct pushed_frame){stack[i], i, sample_key};
+    }
+    frame[-1].self = sample->weight;
+    worker->batch.count += depth - shared;
     totals_add_sample(&worker->totals, sample);
     return NULL;
 }
@@ -233,7 +298,7 @@ static struct usp_error *add_row(struct flat_table *table, struct intern_table *
 static struct usp_error *collect(struct flat_table *table, struct intern_table *row_keys,
                                  struct worker *worker)
 {
-    pop_to(worker, 0);
+    TRY(count_batch(worker));
     totals_add(&table->totals, &worker->totals);
     map_each(entry, &worker->counter_of_keys)
         TRY(add_row(table, row_keys, worker, worker->sample_keys.keys.items[entry->key >> 32].data,

@@ -64,6 +64,7 @@ enum sample_column {
 /* Readers refuse more than these. */
 #define MAX_CHAIN_LENGTH 1024
 #define MAX_CHUNK_SAMPLES (1u << 20)
+#define MAX_CHUNK_CHOICES (1u << 22)
 #define MAX_SEGMENT_THREADS (1u << 17)
 #define MAX_SEGMENT_LOCATIONS (1u << 20)
 #define MAX_SEGMENT_MISSES (1u << 22)

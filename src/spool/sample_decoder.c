@@ -7,11 +7,6 @@
 /* Segments of fewer samples are not worth the cache's memory. */
 #define CACHED_SEGMENT_SAMPLES 20000
 
-struct segment_location {
-    struct step_list callees;
-    const struct location *location;
-};
-
 /* Spares the recording's lock for frames that an earlier segment had. */
 struct cached_location {
     struct frame frame;
@@ -31,7 +26,9 @@ struct sample_decoder {
     bool wants_cache;
     uint32_t sequence, miss_count;
     VECTOR(const struct recorded_thread *) threads;
-    VECTOR(struct segment_location) locations;
+    /* By number, and apart, since most locations call nothing. */
+    VECTOR(struct step_list) callees;
+    VECTOR(const struct location *) locations;
     VECTOR(struct frame) frames;
     step_pool pool;
 
@@ -44,6 +41,7 @@ struct sample_decoder {
 
     /* The running stack, outermost first. numbers[0] is location 0, the caller of all. */
     uint32_t step_count, stack_capacity;
+    uint32_t busy_depth; /* so many outer frames are known to be outside the idle loop */
     uint32_t *numbers;
     const struct location **stack;
     struct recorded_sample sample;
@@ -66,6 +64,7 @@ void sample_decoder_free(struct sample_decoder *decoder)
     chunk_release(decoder->chunk);
     opener_free(&decoder->opener);
     vector_free(&decoder->threads);
+    vector_free(&decoder->callees);
     vector_free(&decoder->locations);
     vector_free(&decoder->frames);
     vector_free(&decoder->pool);
@@ -84,7 +83,7 @@ void sample_decoder_start(struct sample_decoder *decoder, const struct stored_se
         .event = segment->public.event, .layout = segment->layout, .stack = decoder->stack};
     decoder->sequence = decoder->miss_count = decoder->left_in_chunk = 0;
     decoder->threads.count = decoder->locations.count = decoder->frames.count = 0;
-    decoder->pool.count = 0;
+    decoder->callees.count = decoder->pool.count = 0;
 }
 
 uint32_t sample_decoder_sequence(const struct sample_decoder *decoder)
@@ -110,7 +109,7 @@ static struct usp_error *locate(struct sample_decoder *decoder, uint32_t number)
         *cached = (struct cached_location){*frame, decoder->source,
                                            decoder->hides_inlines ? location->plain : location};
     }
-    decoder->locations.items[number].location = cached->location;
+    decoder->locations.items[number] = cached->location;
     return NULL;
 }
 
@@ -167,7 +166,7 @@ struct usp_error *sample_decoder_open(struct sample_decoder *decoder, struct chu
         return error_malformed();
     if (!decoder->sequence++)
         TRY_ALLOC(vector_resize(&decoder->locations, 1) && vector_resize(&decoder->frames, 1) &&
-                  vector_reserve(&decoder->pool, 1));
+                  vector_resize(&decoder->callees, 1) && vector_reserve(&decoder->pool, 1));
     if (!decoder->stack_capacity)
         TRY(grow_stack(decoder));
     TRY(catch_up_with_names(decoder));
@@ -176,7 +175,10 @@ struct usp_error *sample_decoder_open(struct sample_decoder *decoder, struct chu
     decoder->interval = cursor_varint(&decoder->columns[COLUMN_RUNS]);
     decoder->step_count = 1;
     decoder->sample.period = 0;
-    return decoder->columns[COLUMN_TIME_LOW].size == chunk->header.count ? NULL : error_malformed();
+    if (decoder->columns[COLUMN_TIME_LOW].size != chunk->header.count ||
+        decoder->columns[COLUMN_CHOICES].size > MAX_CHUNK_CHOICES)
+        return error_malformed();
+    return NULL;
 }
 
 static struct usp_error *read_new_location(struct sample_decoder *decoder, uint64_t kind,
@@ -191,8 +193,8 @@ static struct usp_error *read_new_location(struct sample_decoder *decoder, uint6
     if (decoder->columns[COLUMN_NEW_OFFSETS].failed ||
         decoder->frames.count > MAX_SEGMENT_LOCATIONS)
         return error_malformed();
-    TRY_ALLOC(vector_push(&decoder->frames, frame) &&
-              vector_push(&decoder->locations, (struct segment_location){0}));
+    TRY_ALLOC(vector_push(&decoder->frames, frame) && vector_push(&decoder->locations, NULL) &&
+              vector_push(&decoder->callees, (struct step_list){0}));
     return locate(decoder, decoder->frames.count - 1);
 }
 
@@ -202,8 +204,7 @@ static struct usp_error *read_miss(struct sample_decoder *decoder, uint32_t call
     uint64_t number = decoder->frames.count;
     if (kind & MISS_IS_NEW)
         TRY(read_new_location(decoder, kind,
-                              step_list_neighbour(&decoder->locations.items[caller].callees,
-                                                  &decoder->pool, caller)));
+                              step_list_neighbour(&decoder->callees.items[caller], caller)));
     else
         number = cursor_varint(&decoder->columns[COLUMN_KNOWN]);
     *step = number << 1 | (kind & MISS_IS_LAST);
@@ -211,7 +212,50 @@ static struct usp_error *read_miss(struct sample_decoder *decoder, uint32_t call
         decoder->columns[COLUMN_NEW_KINDS].failed || decoder->columns[COLUMN_KNOWN].failed ||
         ++decoder->miss_count > MAX_SEGMENT_MISSES)
         return error_malformed();
-    TRY_ALLOC(step_list_learn(&decoder->locations.items[caller].callees, &decoder->pool, *step));
+    TRY_ALLOC(step_list_learn(&decoder->callees.items[caller], &decoder->pool, *step));
+    return NULL;
+}
+
+/* Follows choices for as long as they hit and the stack has room. Returns the last step, or 0. */
+static inline uint32_t follow_choices(struct sample_decoder *decoder, uint32_t *depth_at)
+{
+    /* In locals, which the stores below cannot be taken to change. */
+    struct cursor *column = &decoder->columns[COLUMN_CHOICES];
+    struct step_list *callees = decoder->callees.items;
+    const struct location *const *locations = decoder->locations.items;
+    const struct location **stack = decoder->stack;
+    uint32_t *numbers = decoder->numbers, step = 0;
+    size_t depth = *depth_at, room = decoder->stack_capacity - depth;
+    const uint8_t *choice = column->data + column->position;
+    const uint8_t *end = choice + MIN(cursor_left(column), room);
+    struct step_list *list = &callees[numbers[depth]];
+    while (LIKELY(choice < end && *choice < list->length)) {
+        step = step_list_take(list, &decoder->pool, *choice++);
+        list = &callees[step_location(step)];
+        stack[depth] = locations[step_location(step)];
+        numbers[++depth] = step_location(step);
+        if (step_is_last(step))
+            break;
+    }
+    column->position = choice - column->data;
+    *depth_at = depth;
+    return step;
+}
+
+/* Deals with whatever stopped follow_choices. `*step` is 0 if it only made room. */
+__attribute__((noinline)) static struct usp_error *take_other_step(struct sample_decoder *decoder,
+                                                                   uint32_t depth, uint32_t *step)
+{
+    *step = 0;
+    if (depth == decoder->stack_capacity)
+        return grow_stack(decoder);
+    uint32_t caller = decoder->numbers[depth];
+    if (decoder->callees.items[caller].length &&
+        cursor_u8(&decoder->columns[COLUMN_CHOICES]) != CHOICE_MISS)
+        return error_malformed();
+    TRY(read_miss(decoder, caller, step));
+    decoder->stack[depth] = decoder->locations.items[step_location(*step)];
+    decoder->numbers[depth + 1] = step_location(*step);
     return NULL;
 }
 
@@ -220,30 +264,17 @@ static struct usp_error *read_stack(struct sample_decoder *decoder)
     uint64_t pops = cursor_varint(&decoder->columns[COLUMN_POPS]);
     if (UNLIKELY(pops >= decoder->step_count))
         return error_malformed();
-    uint32_t depth = decoder->step_count - 1 - pops;
-    uint32_t number = decoder->numbers[depth], step;
-    struct cursor choices = decoder->columns[COLUMN_CHOICES];
-    decoder->sample.shared_depth = depth;
-    do {
-        struct step_list list = decoder->locations.items[number].callees;
-        unsigned rank = list.length ? cursor_u8(&choices) : CHOICE_MISS;
-        if (LIKELY(rank < list.length)) {
-            step = steps_take(decoder->pool.items + list.start, rank);
-        } else {
-            uint32_t missed = 0;
-            TRY(rank == CHOICE_MISS ? read_miss(decoder, number, &missed) : error_malformed());
-            step = missed;
-        }
-        if (UNLIKELY(depth == decoder->stack_capacity))
-            TRY(grow_stack(decoder));
-        number = step_location(step);
-        decoder->stack[depth] = decoder->locations.items[number].location;
-        decoder->numbers[++depth] = number;
-    } while (!step_is_last(step));
-    decoder->columns[COLUMN_CHOICES].position = choices.position;
+    uint32_t depth = decoder->sample.shared_depth = decoder->step_count - 1 - pops;
+    while (UNLIKELY(!step_is_last(follow_choices(decoder, &depth)))) {
+        uint32_t step;
+        TRY(take_other_step(decoder, depth, &step));
+        depth += step != 0;
+        if (step_is_last(step))
+            break;
+    }
     decoder->step_count = depth;
-    decoder->sample.depth = number ? depth : 0;
-    return UNLIKELY(choices.failed) ? error_malformed() : NULL;
+    decoder->sample.depth = decoder->numbers[depth] ? depth : 0;
+    return NULL;
 }
 
 static struct usp_error *read_run(struct sample_decoder *decoder)
@@ -257,15 +288,18 @@ static struct usp_error *read_run(struct sample_decoder *decoder)
     decoder->is_idle_task = !info->tid || starts_with(info->comm, "swapper");
     decoder->left_in_run = count;
     decoder->expected_time = decoder->chunk->header.first_time;
+    decoder->busy_depth = 0;
     return NULL;
 }
 
-static bool is_in_idle_loop(const struct recorded_sample *sample)
+static bool is_in_idle_loop(struct sample_decoder *decoder)
 {
-    for (uint32_t i = 0; i < sample->depth; i++)
-        if (sample->stack[i]->is_idle)
-            return true;
-    return false;
+    const struct recorded_sample *sample = &decoder->sample;
+    uint32_t depth = MIN(decoder->busy_depth, sample->shared_depth);
+    while (depth < sample->depth && !sample->stack[depth]->is_idle)
+        depth++;
+    decoder->busy_depth = depth;
+    return depth < sample->depth;
 }
 
 struct usp_error *sample_decoder_next(struct sample_decoder *decoder, struct recorded_sample **next)
@@ -290,7 +324,7 @@ struct usp_error *sample_decoder_next(struct sample_decoder *decoder, struct rec
     uint64_t wait = state >> STATE_WAIT_SHIFT & STATE_WAIT_MASK;
     sample->status = MIN(state >> STATE_STATUS_SHIFT, STACK_STATUS_COUNT);
     sample->wait = wait <= WAIT_PREEMPTED ? wait : WAIT_SLEEPING;
-    sample->is_idle = (state & STATE_IDLE) || (decoder->is_idle_task && is_in_idle_loop(sample));
+    sample->is_idle = (decoder->is_idle_task && is_in_idle_loop(decoder)) || (state & STATE_IDLE);
     sample->extra = (struct bytes){0};
     if (columns[COLUMN_EXTRA_SIZES].size) {
         size_t size = cursor_varint(&columns[COLUMN_EXTRA_SIZES]);

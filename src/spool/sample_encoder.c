@@ -275,18 +275,15 @@ static struct usp_error *put_stack(struct sample_encoder *encoder, const struct 
     for (uint32_t i = kept; i < sample->step_count; i++) {
         uint32_t caller = i ? step_location(steps[i - 1]) : 0;
         struct step_list *list = &encoder->locations.items[caller].callees;
-        uint32_t *known = encoder->pool.items + list->start;
-        unsigned rank = 0;
-        while (rank < list->length && known[rank] != steps[i])
-            rank++;
+        unsigned rank = step_list_find(list, &encoder->pool, steps[i]);
         if (LIKELY(rank < list->length)) {
             buffer_put_u8(&encoder->columns[COLUMN_CHOICES], rank);
-            steps_take(known, rank);
+            step_list_promote(list, &encoder->pool, rank, steps[i]);
             continue;
         }
         if (list->length)
             buffer_put_u8(&encoder->columns[COLUMN_CHOICES], CHOICE_MISS);
-        put_miss(encoder, steps[i], step_list_neighbour(list, &encoder->pool, caller));
+        put_miss(encoder, steps[i], step_list_neighbour(list, caller));
         TRY_ALLOC(step_list_learn(list, &encoder->pool, steps[i]));
     }
     return NULL;

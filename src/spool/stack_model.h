@@ -14,9 +14,17 @@
 #define MAX_LIST_LENGTH 255
 #define EMPTY_STACK_STEP 1
 
+#define FRONT_LENGTH 4
+
+typedef uint32_t step_front
+    __attribute__((vector_size(FRONT_LENGTH * sizeof(uint32_t)), aligned(4)));
+typedef int32_t signed_front __attribute__((vector_size(sizeof(step_front))));
+
+/* Most choices are among the first few, which therefore need neither the pool nor a branch. */
 struct step_list {
-    uint32_t start; /* in the pool */
-    uint16_t length, capacity;
+    step_front front;
+    uint32_t start;            /* of the others, in the pool */
+    uint16_t length, capacity; /* the capacity is of the others */
 };
 
 typedef VECTOR(uint32_t) step_pool;
@@ -31,39 +39,64 @@ static inline bool step_is_last(uint32_t step)
     return step & 1;
 }
 
-/* Returns the step of this rank, and moves it to the front. */
-static inline uint32_t steps_take(uint32_t *steps, unsigned rank)
+/* The rank of a step, or the list's length if it has none. */
+static inline unsigned step_list_find(const struct step_list *list, const step_pool *pool,
+                                      uint32_t step)
 {
-    uint32_t step = steps[rank];
-    if (rank) {
-        memmove(steps + 1, steps, rank * sizeof(*steps));
-        steps[0] = step;
+    unsigned rank = 0;
+    for (; rank < MIN(list->length, FRONT_LENGTH); rank++)
+        if (list->front[rank] == step)
+            return rank;
+    while (rank < list->length && pool->items[list->start + rank - FRONT_LENGTH] != step)
+        rank++;
+    return rank;
+}
+
+/* Puts `step` first, and moves those before this rank back by one. */
+static inline void step_list_promote(struct step_list *list, step_pool *pool, unsigned rank,
+                                     uint32_t step)
+{
+    step_front front = list->front;
+    if (UNLIKELY(rank >= FRONT_LENGTH)) {
+        uint32_t *others = pool->items + list->start;
+        memmove(others + 1, others, (rank - FRONT_LENGTH) * sizeof(*others));
+        others[0] = front[FRONT_LENGTH - 1];
     }
+    step_front moved = __builtin_shufflevector(front, (step_front){0}, 4, 0, 1, 2);
+    step_front stays = (step_front)((signed_front){0, 1, 2, 3} > (int32_t)rank);
+    list->front = (front & stays) | (moved & ~stays) | (step_front){step};
+}
+
+/* Returns the step of this rank, and moves it to the front. */
+static inline uint32_t step_list_take(struct step_list *list, step_pool *pool, unsigned rank)
+{
+    uint32_t step = LIKELY(rank < FRONT_LENGTH) ? ((const uint32_t *)&list->front)[rank]
+                                                : pool->items[list->start + rank - FRONT_LENGTH];
+    step_list_promote(list, pool, rank, step);
     return step;
 }
 
 /* Adds a step that was missed. A full list loses its last. */
 MUST_USE static inline bool step_list_learn(struct step_list *list, step_pool *pool, uint32_t step)
 {
-    if (list->length == list->capacity && list->length < MAX_LIST_LENGTH) {
-        unsigned capacity = list->capacity * 2 + 1;
+    if (list->length == FRONT_LENGTH + list->capacity && list->length < MAX_LIST_LENGTH) {
+        unsigned capacity = list->capacity * 2 + FRONT_LENGTH;
         if (!vector_reserve(pool, pool->count + capacity))
             return false;
-        memcpy(pool->items + pool->count, pool->items + list->start, list->length * sizeof(step));
-        *list = (struct step_list){pool->count, list->length, capacity};
+        memcpy(pool->items + pool->count, pool->items + list->start, list->capacity * sizeof(step));
+        list->start = pool->count;
+        list->capacity = capacity;
         pool->count += capacity;
     }
     list->length += list->length < MAX_LIST_LENGTH;
-    pool->items[list->start + list->length - 1] = step;
-    steps_take(pool->items + list->start, list->length - 1);
+    step_list_promote(list, pool, list->length - 1, step);
     return true;
 }
 
 /* The location that a new one is described against: most often in the same function. */
-static inline uint32_t step_list_neighbour(const struct step_list *list, const step_pool *pool,
-                                           uint32_t caller)
+static inline uint32_t step_list_neighbour(const struct step_list *list, uint32_t caller)
 {
-    return list->length ? step_location(pool->items[list->start]) : caller;
+    return list->length ? step_location(list->front[0]) : caller;
 }
 
 /* What COLUMN_NEW_KINDS holds for a miss: these bits, and above them a new location's binary. */
