@@ -3,15 +3,49 @@
 #include "spool/record_codec.h"
 #include "spool/store.h"
 
+#define MAX_DEFINITIONS_SIZE (1ULL << 30)
+/* What a record costs in tables and their slack, beyond what is allocated for it alone. */
+#define RECORD_OVERHEAD 96
+
 struct absorption {
     struct recording *recording;
     struct stored_source *source;
+    struct map owned; /* the recording's strings, by their address in a chunk of symbols */
 };
+
+static void absorption_free(struct absorption *into)
+{
+    map_free(&into->owned);
+}
 
 /* Replaces a borrowed string, or NULL, by the recording's own. */
 static bool own(struct recording *recording, const char **text)
 {
     return !*text || (*text = intern_copy(&recording->strings, *text));
+}
+
+/* The same, but reads a string only once, however many symbols refer to it. */
+static bool own_shared(struct absorption *into, const char **text)
+{
+    struct map_entry *entry = map_insert(&into->owned, (uintptr_t)*text, NULL);
+    if (!entry || (!entry->pointer && !own(into->recording, text)))
+        return false;
+    *text = entry->pointer = entry->pointer ?: (void *)*text;
+    return true;
+}
+
+/* A few bytes of a compressed chunk can stand for very many records. */
+static struct usp_error *charge(struct recording *recording, size_t size)
+{
+    recording->definitions_size += size;
+    if (recording->definitions_size + recording->strings.storage.total +
+            recording->notes.count * RECORD_OVERHEAD + recording->note_texts.total >
+        MAX_DEFINITIONS_SIZE)
+        return error_new(USP_ERROR_LIMIT,
+                         "the names and notes take more than the limit of %llu GiB; read fewer "
+                         "files at once",
+                         MAX_DEFINITIONS_SIZE >> 30);
+    return NULL;
 }
 
 struct usp_error *store_find_source(struct recording *recording, uint64_t id,
@@ -31,6 +65,7 @@ struct usp_error *store_find_slot(struct recording *recording, struct stored_sou
 {
     if ((*slot = map_get_pointer(&source->binaries, binary)))
         return NULL;
+    TRY(charge(recording, sizeof(**slot) + RECORD_OVERHEAD));
     TRY_ALLOC(*slot = arena_alloc(&recording->arena, sizeof(**slot)));
     (*slot)->binary = recording->binaries.items[0];
     TRY_ALLOC(map_put_pointer(&source->binaries, binary, *slot));
@@ -59,6 +94,7 @@ static struct usp_error *take_property(void *context, const char *key, const cha
 {
     const struct absorption *into = context;
     struct stored_source *source = into->source;
+    TRY(charge(into->recording, RECORD_OVERHEAD));
     TRY_ALLOC(own(into->recording, &key) && own(into->recording, &value) &&
               vector_reserve(&source->properties, source->properties.count + 1));
     source->public.properties = source->properties.items;
@@ -104,6 +140,8 @@ struct usp_error *store_define_event(struct recording *recording, struct stored_
 static struct usp_error *take_event(void *context, const struct event_info *event)
 {
     const struct absorption *into = context;
+    TRY(charge(into->recording,
+               sizeof(struct event_slot) + event->perf_attr.size + RECORD_OVERHEAD));
     return store_define_event(into->recording, into->source, event);
 }
 
@@ -150,6 +188,7 @@ static struct usp_error *take_binary(void *context, const struct binary_info *gi
     struct recording *recording = into->recording;
     struct binary_info info = *given;
     struct binary_slot *slot;
+    TRY(charge(recording, sizeof(struct stored_binary) + RECORD_OVERHEAD));
     TRY(store_find_slot(recording, into->source, info.id, &slot));
     uintptr_t key = binary_key(recording, &info);
     TRY_ALLOC(key && own(recording, &info.path));
@@ -173,8 +212,9 @@ static struct usp_error *take_binary(void *context, const struct binary_info *gi
 
 static struct usp_error *take_function(void *context, const struct function_symbol *function)
 {
-    const struct absorption *into = context;
+    struct absorption *into = context;
     struct binary_slot *slot;
+    TRY(charge(into->recording, RECORD_OVERHEAD));
     TRY(store_find_slot(into->recording, into->source, function->binary, &slot));
     struct stored_function stored = {.start = function->start,
                                      .size = function->size,
@@ -182,7 +222,7 @@ static struct usp_error *take_function(void *context, const struct function_symb
                                      .name = function->name,
                                      .module = function->module,
                                      .is_idle = function->is_idle};
-    TRY_ALLOC(own(into->recording, &stored.name) && own(into->recording, &stored.module) &&
+    TRY_ALLOC(own_shared(into, &stored.name) && own_shared(into, &stored.module) &&
               vector_push(&slot->functions, stored));
     slot->has_names |= stored.name != NULL;
     show_on_binary(slot);
@@ -191,9 +231,10 @@ static struct usp_error *take_function(void *context, const struct function_symb
 
 static struct usp_error *take_chain(void *context, const struct source_chain *given)
 {
-    const struct absorption *into = context;
+    struct absorption *into = context;
     struct recording *recording = into->recording;
     struct binary_slot *slot;
+    TRY(charge(recording, given->length * sizeof(*given->positions) + RECORD_OVERHEAD));
     TRY(store_find_slot(recording, into->source, given->binary, &slot));
     struct source_chain *chain = arena_copy(&recording->arena, given, sizeof(*given));
     struct source_position *positions =
@@ -201,7 +242,7 @@ static struct usp_error *take_chain(void *context, const struct source_chain *gi
     TRY_ALLOC(chain && positions);
     for (uint32_t i = 0; i < given->length; i++) {
         positions[i] = given->positions[given->length - 1 - i];
-        TRY_ALLOC(own(recording, &positions[i].function) && own(recording, &positions[i].file));
+        TRY_ALLOC(own_shared(into, &positions[i].function) && own_shared(into, &positions[i].file));
         slot->has_names |= positions[i].function != NULL;
     }
     chain->positions = positions;
@@ -215,6 +256,7 @@ static struct usp_error *take_provenance(void *context, uint32_t binary, const c
     const struct absorption *into = context;
     struct binary_slot *slot;
     TRY(store_find_slot(into->recording, into->source, binary, &slot));
+    TRY(charge(into->recording, 0));
     TRY_ALLOC(own(into->recording, &text));
     slot->provenance = text;
     show_on_binary(slot);
@@ -225,6 +267,7 @@ static struct usp_error *take_note(void *context, const struct note *note)
 {
     const struct absorption *into = context;
     struct recording *recording = into->recording;
+    TRY(charge(recording, 0));
     struct recorded_note kept = {&into->source->public, NULL, *note};
     kept.note.text = *note->text ? arena_strdup(&recording->note_texts, note->text) : "";
     TRY_ALLOC(kept.note.text);
@@ -235,7 +278,7 @@ static struct usp_error *take_note(void *context, const struct note *note)
 struct usp_error *store_absorb(struct recording *recording, struct stored_source *source,
                                const struct chunk *chunk)
 {
-    struct absorption into = {recording, source};
+    CLEANUP(absorption_free) struct absorption into = {recording, source};
     struct record_visitor visitor = {
         .property = take_property,
         .event = take_event,

@@ -116,8 +116,7 @@ bool sample_encoder_segment_is_full(const struct sample_encoder *encoder)
 {
     return encoder->sample_count >= FULL_SEGMENT_SAMPLES ||
            encoder->threads.keys.count >= FULL_SEGMENT_THREADS ||
-           holds_mostly_past_threads(encoder) ||
-           encoder->frames.count >= FULL_SEGMENT_LOCATIONS ||
+           holds_mostly_past_threads(encoder) || encoder->frames.count >= FULL_SEGMENT_LOCATIONS ||
            encoder->miss_count >= FULL_SEGMENT_MISSES ||
            encoder->last_time - encoder->first_time >= FULL_SEGMENT_TIME;
 }

@@ -71,6 +71,7 @@ struct recording {
     pthread_mutex_t mutex; /* held while adding, naming and noting damage */
     struct arena arena;
     struct intern_table strings;
+    uint64_t definitions_size; /* an estimate, without the strings */
     struct opener opener;
     VECTOR(int) files;
     struct map seen_definitions, seen_others; /* identities of chunks */

@@ -54,6 +54,10 @@ class Script:
     def note(self, kind, time, count=0, text=""):
         self.records.append(("note", kind, START + time, count, text))
 
+    def context(self, cpu, label=""):
+        """Applies to the samples that follow."""
+        self.records.append(("context", cpu, label))
+
     def sample(self, event, time, period, thread, stack, status=COMPLETE, wait=RUNNING, idle=False):
         """`stack` is outermost first."""
         frames = [field for code in reversed(stack) for field in self._frame(code)]

@@ -12,6 +12,9 @@
 
 static struct copy_tally tally;
 static char *rest_of_line;
+/* Of the samples that follow. */
+static int32_t cpu;
+static char labels[256];
 
 static void check(struct usp_error *error)
 {
@@ -95,10 +98,19 @@ static struct usp_error *add_note(struct spool_source *source)
     return spool_add_note(source, &note);
 }
 
+static struct usp_error *set_context(struct spool_source *source)
+{
+    (void)source;
+    cpu = (int32_t)number();
+    snprintf(labels, sizeof(labels), "%s", text());
+    return NULL;
+}
+
 static struct usp_error *add_sample(struct spool_writer *writer)
 {
     static struct frame frames[MAX_FRAMES];
-    struct sample sample = {.event = number(), .frames = frames};
+    struct sample sample = {.event = number(), .cpu = cpu, .frames = frames};
+    sample.thread.labels = *labels ? labels : NULL;
     sample.time = number();
     sample.period = number();
     sample.thread.pid = (int32_t)number();
@@ -122,7 +134,7 @@ static struct usp_error *add_record(struct spool_source *source, struct spool_wr
         struct usp_error *(*add)(struct spool_source *source);
     } kinds[] = {
         {"property", add_property}, {"event", add_event}, {"binary", add_binary},
-        {"code", add_code},         {"note", add_note},
+        {"code", add_code},         {"note", add_note},   {"context", set_context},
     };
     const char *kind = text();
     for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
