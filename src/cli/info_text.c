@@ -237,10 +237,10 @@ static void put_streams(const struct recording *recording, struct screen *screen
     for (unsigned kind = 0; kind < CHUNK_END; kind++) {
         const struct stream_totals *totals = recording_stream_totals(recording, kind);
         if (totals->chunks)
-            buffer_printf(&screen->out.buffer, "%13s  %s: %s records in %s chunk%s\n",
+            buffer_printf(&screen->out.buffer, "%13s  %s: %s record%s in %s chunk%s\n",
                           format_size(totals->stored_bytes).text, stream_name(kind),
-                          format_count(totals->records).text, format_count(totals->chunks).text,
-                          totals->chunks == 1 ? "" : "s");
+                          format_count(totals->records).text, totals->records == 1 ? "" : "s",
+                          format_count(totals->chunks).text, totals->chunks == 1 ? "" : "s");
     }
 }
 

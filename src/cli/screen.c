@@ -147,46 +147,46 @@ static size_t character_width(uint32_t code_point)
     return width < 0 ? 1 : width;
 }
 
-/* The columns of as much of a printable text as fits in `room`; `*size` gets its bytes. */
-static size_t measure(const char *text, size_t room, size_t *size)
+/* The bytes of a printable text that fit in `room` columns. */
+static size_t size_that_fits(const char *text, size_t room)
 {
-    size_t width = 0;
-    for (*size = 0; text[*size];) {
+    size_t size = 0;
+    for (size_t width = 0; text[size];) {
         uint32_t code_point;
-        size_t length = utf8_length(text + *size, &code_point);
-        size_t more = character_width(code_point);
-        if (width + more > room)
+        size_t length = utf8_length(text + size, &code_point);
+        if ((width += character_width(code_point)) > room)
             break;
-        width += more;
-        *size += MAX(length, 1);
+        size += MAX(length, 1);
     }
-    return width;
+    return size;
 }
 
 size_t printable_width(const char *name)
 {
-    CLEANUP(buffer_free) struct buffer text = {0};
-    size_t size;
-    put_printable(&text, name);
-    return measure(buffer_text(&text), SIZE_MAX, &size);
+    size_t width = 0;
+    while (*name) {
+        uint32_t code_point;
+        size_t length = utf8_length(name, &code_point);
+        bool is_escaped = !length || is_control(code_point);
+        width += is_escaped ? strlen("\\xNN") : character_width(code_point);
+        name += is_escaped ? 1 : length;
+    }
+    return width;
 }
 
 size_t screen_put_padded(struct screen *screen, const char *name, size_t width)
 {
-    struct buffer *out = &screen->out.buffer;
-    size_t start = out->size, size;
-    put_printable(out, name);
-    const char *all = buffer_text(out);
-    size_t taken = out->failed ? 0 : measure(all + start, SIZE_MAX, &size);
+    size_t taken = printable_width(name);
+    put_printable(&screen->out.buffer, name);
     for (; taken < width; taken++)
-        buffer_put_u8(out, ' ');
+        buffer_put_u8(&screen->out.buffer, ' ');
     return taken;
 }
 
 void screen_put_fitted(struct screen *screen, const char *name, size_t used)
 {
     struct buffer *out = &screen->out.buffer;
-    size_t room = MAX(screen->columns, used + NARROWEST_NAME) - used, size;
+    size_t room = MAX(screen->columns, used + NARROWEST_NAME) - used;
     if (!screen->columns || printable_width(name) <= room) {
         put_printable(out, name);
         return;
@@ -196,10 +196,8 @@ void screen_put_fitted(struct screen *screen, const char *name, size_t used)
     put_short_name(&brief, name);
     put_printable(&printable, buffer_text(&brief));
     const char *text = buffer_text(&printable);
-    bool is_cut = measure(text, SIZE_MAX, &size) > room;
-    if (is_cut)
-        measure(text, room - strlen(ELLIPSIS), &size);
-    buffer_put(out, text, size);
+    bool is_cut = printable_width(text) > room;
+    buffer_put(out, text, size_that_fits(text, is_cut ? room - strlen(ELLIPSIS) : room));
     buffer_put_text(out, is_cut ? ELLIPSIS : "");
     out->failed |= brief.failed || printable.failed;
 }

@@ -83,7 +83,9 @@ def test_a_time_range_reads_only_its_segments(profile):
     with open("long", "wb") as output:
         run(tool("repeat_recording"), profile[0], 200_000, stdout=output)
     expected = report("long", "--time", "0,10")
-    data = bytearray(pathlib.Path("long").read_bytes())
+    # A small file would be read whole.
+    padding = chunks.Chunk(99, bytes(300_000))
+    data = bytearray(chunks.join([*chunks.split(pathlib.Path("long").read_bytes()), padding]))
     parts = [chunk for chunk in chunks.split(bytes(data)) if chunk.kind == chunks.SAMPLES]
     late = [chunk for chunk in parts if chunk.first_time > START + 10_000 * MS]
     assert len(late) > 3

@@ -7,7 +7,7 @@ import pathlib
 import pytest
 
 from support.chunks import RECORDINGS
-from support.product import UNSPOOL, run, tool
+from support.product import UNSPOOL, run, tool, unspool
 from support.programs import program
 
 pytestmark = pytest.mark.unsanitized
@@ -16,10 +16,10 @@ EVERY_KIND = RECORDINGS / "1.0-every-kind.spool"
 WANDERING = RECORDINGS / "1.0-wandering.spool"
 
 
-def sweep(command, kind, words):
+def sweep(command, kind, words, meaning=bytes):
     """Gives how many of the failures were reported."""
     shim = program("fail_once.c", "-shared", "-fPIC")
-    expected = run(*command, text=False).stdout
+    expected = meaning(run(*command, text=False).stdout)
     marker, reported = pathlib.Path("failed"), 0
     for number in itertools.count(1):
         settings = dict(LD_PRELOAD=str(shim), FAIL=kind, FAIL_AT=str(number), FAILED=str(marker))
@@ -28,7 +28,7 @@ def sweep(command, kind, words):
             assert (result.returncode, words in result.stderr) == (1, True), (number, result.stderr)
             reported += 1
         else:
-            assert result.stdout == expected, number
+            assert meaning(result.stdout) == expected, number
         if not marker.exists():
             return reported
         marker.unlink()
@@ -47,7 +47,10 @@ def test_a_reader_survives_each_failed_allocation(arguments):
 
 
 def test_the_writer_survives_each_failed_allocation():
-    assert sweep([tool("write_example"), "every-kind"], "memory", b"memory") > 50
+    def exported(recording):
+        return unspool("export", "-f", "jsonl", "--tracking", "-", input=recording, text=False).stdout
+
+    assert sweep([tool("write_example"), "every-kind"], "memory", b"memory", exported) > 50
 
 
 @pytest.mark.parametrize("arguments", [
