@@ -127,7 +127,8 @@ static struct usp_error *add_kernel(struct capture *capture)
                        &(struct binary_info){.kind = BINARY_KERNEL, .path = "[kernel]"},
                        &kernel.info));
     capture->kernel_binary = kernel.info->id;
-    return capture->consumer.binary(capture->consumer.context, NULL, &kernel);
+    TRY(capture->consumer.binary(capture->consumer.context, NULL, &kernel));
+    return capture->programs ? programs_announce(capture->programs, &capture->consumer) : NULL;
 }
 
 /* Each thread takes a descriptor for each CPU and event. */

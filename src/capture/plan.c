@@ -167,7 +167,10 @@ struct usp_error *capture_add_event(struct capture *capture, struct event_spec *
         return error_new(USP_ERROR_USAGE, "a filter applies to a tracepoint, which '%s' is not",
                          name);
     if (filter) {
-        TRY(trace_filter_compile(&added->spec.tracepoint, filter, &added->filter));
+        struct usp_error *error =
+            trace_filter_compile(&added->spec.tracepoint, filter, &added->filter);
+        if (error)
+            return error_wrap(error, "%s", name);
         TRY_ALLOC(added->filter_text = strdup(filter));
     }
     rate = first_rate(capture, &added->spec, rate);

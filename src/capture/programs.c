@@ -287,6 +287,29 @@ uint64_t programs_missed_hits(const struct programs *programs)
     return total;
 }
 
+struct usp_error *programs_announce(const struct programs *programs,
+                                    const struct capture_consumer *consumer)
+{
+    enum {
+        MAX_FUNCTIONS = 256
+    };
+    for (unsigned id = 0; id < PROGRAM_COUNT; id++) {
+        uint64_t addresses[MAX_FUNCTIONS] = {0};
+        uint32_t sizes[MAX_FUNCTIONS] = {0}, size = sizeof(struct bpf_prog_info);
+        struct bpf_prog_info info = {.nr_jited_ksyms = MAX_FUNCTIONS,
+                                     .nr_jited_func_lens = MAX_FUNCTIONS,
+                                     .jited_ksyms = (uintptr_t)addresses,
+                                     .jited_func_lens = (uintptr_t)sizes};
+        if (programs->fds[id] < 0 || bpf_obj_get_info_by_fd(programs->fds[id], &info, &size))
+            continue;
+        char name[64];
+        snprintf(name, sizeof(name), "bpf_prog_unspool_%s", program_names[id]);
+        for (size_t i = 0; i < MAX_FUNCTIONS && addresses[i]; i++)
+            TRY(consumer->kernel_symbol(consumer->context, addresses[i], sizes[i], name));
+    }
+    return NULL;
+}
+
 struct usp_error *programs_list_keys(int map, key_list *keys)
 {
     /* A batch takes whole buckets. Going key by key would start over whenever one is deleted. */

@@ -45,6 +45,9 @@ MUST_USE struct usp_error *programs_run(const struct programs *programs, enum pr
                                         const uint64_t arguments[3], uint32_t *result);
 /* Starts a wait for a thread that is waiting already; does nothing if it is running or gone. */
 MUST_USE struct usp_error *programs_visit_thread(const struct programs *programs, int32_t tid);
+/* Names their code, which is newer than the copy of kallsyms and older than any tracking. */
+MUST_USE struct usp_error *programs_announce(const struct programs *programs,
+                                             const struct capture_consumer *consumer);
 /* Hits that the kernel skipped because another program was running. */
 uint64_t programs_missed_hits(const struct programs *programs);
 

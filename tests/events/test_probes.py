@@ -42,6 +42,9 @@ def test_every_stack_is_right_when_programs_nest():
             possible.append(("work", "pause_until"))
             assert frames in [whole[:len(frames)] for whole in possible], (event, thread)
     assert totals(worker_stacks("-e", "cpu-clock"), "probed").total() > 0
+    in_programs = {name for stack in folded(RECORDING, "-e", "cpu-clock") for name in stack
+                   if name.startswith("bpf_prog_")}
+    assert IN_GUEST or "bpf_prog_unspool_on_probe" in in_programs
 
 
 @pytest.mark.also_in_guest

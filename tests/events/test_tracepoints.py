@@ -65,7 +65,7 @@ def test_text_beyond_the_size_of_a_record_is_visibly_cut():
 
 
 @pytest.mark.parametrize("arguments, words", [
-    (["-e", WRITE, "--filter", "cuont > 1"], "count"),
+    (["-e", WRITE, "--filter", "cuont > 1"], f"{WRITE}: filter"),
     (["-e", WRITE, "--filter", "count >"], "filter"),
     (["-e", "cpu-clock", "--filter", "count > 1"], "tracepoint"),
     (["--filter", "count > 1"], "tracepoint"),
