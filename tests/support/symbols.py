@@ -18,6 +18,11 @@ C_SOURCES = sorted([*ROOT.glob("src/base/*.c"), *ROOT.glob("src/binary/*.c")])
 C_FLAGS = (
     "-shared", "-fPIC", f"-I{ROOT}/src", f"-I{ROOT}/include", '-DUNSPOOL_VERSION=""', "-g"
 )
+# For a fuzzer's seeds.
+TINY = (
+    "-shared", "-fPIC", "-nostdlib", "-DPADDING=1",
+    "-Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16",
+)
 
 
 def inlined_program(*flags, compiler="gcc"):

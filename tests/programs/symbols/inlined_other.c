@@ -1,5 +1,9 @@
 #include "inlined.h"
 
+#ifndef PADDING
+#define PADDING 20000
+#endif
+
 void secret_other(unsigned long step)
 {
     secret_middle(step);
@@ -11,7 +15,7 @@ void secret_other(unsigned long step)
 void never_called(unsigned long step);
 void never_called(unsigned long step)
 {
-    __asm__ volatile(".fill 20000, 1, 0x90");
+    __asm__ volatile(".fill %c0, 1, 0x90" : : "i"(PADDING));
     secret_middle(step);
 }
 
