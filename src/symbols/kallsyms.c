@@ -1,5 +1,6 @@
 #include "symbols/kallsyms.h"
 
+#include "base/cursor.h"
 #include "base/io.h"
 #include "base/text.h"
 #include "symbols/address_order.h"
@@ -97,6 +98,45 @@ struct usp_error *kallsyms_read(struct kallsyms *list, int fd, const char *name,
             return error_new(USP_ERROR_FORMAT, "%s is not a copy of /proc/kallsyms", name);
     }
     return kallsyms_sort(list);
+}
+
+static bool is_generated(const struct kallsyms *list, const struct kernel_symbol *symbol)
+{
+    const char *module = symbol->module ? intern_text(&list->modules, symbol->module - 1) : "";
+    return !strcmp(module, "bpf") || starts_with(module, "__builtin__");
+}
+
+void kallsyms_save(const struct kallsyms *list, struct buffer *out)
+{
+    buffer_put_u64(out, list->text);
+    buffer_put_u32(out, list->symbols.count);
+    buffer_put_u32(out, list->names.size);
+    vector_each(symbol, &list->symbols) {
+        struct kernel_symbol copy = *symbol;
+        copy.name = is_generated(list, symbol) ? NOT_CODE : symbol->name;
+        buffer_put(out, &copy, sizeof(copy));
+    }
+    buffer_put(out, list->names.data, list->names.size);
+    vector_each(module, &list->modules.keys)
+        buffer_put(out, module->data, module->size + 1);
+}
+
+struct usp_error *kallsyms_load(struct kallsyms *list, struct bytes saved)
+{
+    struct cursor in = cursor_over(saved.data, saved.size);
+    uint64_t text = cursor_u64(&in), count = cursor_u32(&in), names_size = cursor_u32(&in);
+    const uint8_t *symbols = cursor_take(&in, count * sizeof(struct kernel_symbol));
+    const uint8_t *names = cursor_take(&in, names_size);
+    if (in.failed || !count)
+        return NULL;
+    while (cursor_left(&in))
+        TRY_ALLOC(intern_string(&list->modules, cursor_string(&in)) != INTERN_NONE);
+    buffer_put(&list->names, names, names_size);
+    TRY_ALLOC(!list->names.failed && vector_reserve(&list->symbols, count));
+    memcpy(list->symbols.items, symbols, count * sizeof(struct kernel_symbol));
+    list->symbols.count = count;
+    list->text = text;
+    return NULL;
 }
 
 void kallsyms_free(struct kallsyms *list)

@@ -22,6 +22,9 @@ MUST_USE struct usp_error *kallsyms_sort(struct kallsyms *list);
 /* Both of those for a file. It gives up quietly once `stop` is set. */
 MUST_USE struct usp_error *kallsyms_read(struct kallsyms *list, int fd, const char *name,
                                          const atomic_bool *stop);
+/* Both are for this build's own cache. Code that the kernel generates is left out. */
+void kallsyms_save(const struct kallsyms *list, struct buffer *out);
+MUST_USE struct usp_error *kallsyms_load(struct kallsyms *list, struct bytes saved);
 void kallsyms_free(struct kallsyms *list);
 
 /* Fills in the start, the size, the name and the module. */

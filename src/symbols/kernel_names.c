@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <xxhash.h>
 
 #include "base/io.h"
 #include "base/text.h"
@@ -15,7 +14,7 @@
 #include "binary/safe_open.h"
 #include "symbols/demangle.h"
 #include "symbols/function_table.h"
-#include "symbols/kallsyms.h"
+#include "symbols/own_kallsyms.h"
 
 #define MAX_ADDED_SYMBOLS 65536
 #define MAX_ADDED_NAME_SIZE 256
@@ -35,8 +34,8 @@ struct kernel_names {
     struct kallsyms list;
     const char *list_source; /* NULL until one has been read */
     bool is_own_list;
-    uint64_t modules_hash; /* when the running kernel's list was read */
-    bool are_modules_checked;
+    struct own_kallsyms own;
+    bool are_modules_checked; /* in this run of look-ups */
 
     struct code_files image;
     struct function_table *image_functions;
@@ -45,20 +44,6 @@ struct kernel_names {
     pthread_mutex_t lock; /* guards `added` */
     VECTOR(struct added_symbol) added;
 };
-
-/* Of the modules' names and addresses, which unlike their counts of users seldom change. */
-static uint64_t hash_own_modules(void)
-{
-    CLEANUP(buffer_free) struct buffer text = {0};
-    uint64_t hash = 0;
-    error_discard(read_file(&text, "/proc/modules"));
-    for (const char *line = buffer_text(&text), *end; (end = strchr(line, '\n')); line = end + 1) {
-        const char *address = memmem(line, end - line, " 0x", 3) ?: end;
-        hash = XXH3_64bits_withSeed(line, strcspn(line, " \n"), hash);
-        hash = XXH3_64bits_withSeed(address, end - address, hash);
-    }
-    return hash;
-}
 
 static struct usp_error *read_list(struct kernel_names *names, int fd, const char *path,
                                    const char *source)
@@ -87,10 +72,9 @@ static struct usp_error *read_given_list(struct kernel_names *names, const char 
 
 static struct usp_error *read_own_list(struct kernel_names *names)
 {
-    names->is_own_list = names->are_modules_checked = true;
-    names->modules_hash = hash_own_modules();
-    return forgive(
-        read_list(names, open(OWN_KALLSYMS, O_RDONLY | O_CLOEXEC), OWN_KALLSYMS, "kallsyms"));
+    names->list_source = "kallsyms";
+    names->is_own_list = true;
+    return own_kallsyms_read(&names->own, &names->list, names->stop);
 }
 
 static struct usp_error *read_list_in_perf_cache(struct kernel_names *names,
@@ -173,7 +157,7 @@ struct usp_error *kernel_names_add(struct kernel_names *names, uint64_t address,
 struct usp_error *kernel_names_prefetch(struct kernel_names *names)
 {
     bool is_wanted = binary_set_options(names->binaries)->is_live && !names->list_source;
-    return is_wanted && !names->is_own_list ? read_own_list(names) : NULL;
+    return is_wanted ? read_own_list(names) : NULL;
 }
 
 static struct usp_error *choose_list(struct kernel_names *names, const struct binary_info *kernel)
@@ -310,9 +294,11 @@ static struct usp_error *find(struct kernel_names *names, uint64_t address,
             return NULL;
     }
     bool is_found = find_listed(names, address, function);
-    if ((!is_found || function->module) && names->is_own_list && !names->are_modules_checked) {
+    if (names->is_own_list && (!is_found || function->module)) {
+        bool is_stale = (!is_found && names->own.is_from_cache) ||
+                        (!names->are_modules_checked && own_kallsyms_is_stale(&names->own));
         names->are_modules_checked = true;
-        if (hash_own_modules() != names->modules_hash) {
+        if (is_stale) {
             TRY(read_own_list(names));
             is_found = find_listed(names, address, function);
         }

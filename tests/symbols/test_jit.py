@@ -56,12 +56,14 @@ def test_java(record):
 
 
 def test_map_with_reused_addresses(record, runtime):
-    record(runtime, "map=first one", "run=a", "rest", "map=second one", "run=b")
+    export = f"{UNSPOOL} export --format folded a.spool -o - 2>&1"
+    wait = f"sh=until {export} | grep -q 'first one'; do sleep 0.2; done"
+    record(runtime, "map=first one", "run=a", wait, "rest", "map=second one", "run=b")
     assert names_by_phase() == {"a": {"first one"}, "b": {"second one"}}
 
 
 def test_map_that_comes_last(record, runtime):
-    record(runtime, "run=a", "rest", "rest", "map=late")
+    record(runtime, "run=a", "rest", "map=late")
     assert names_by_phase() == {"a": {"late"}}
 
 
@@ -79,7 +81,7 @@ def test_import_needs_no_inject(runtime):
 
 def test_container(record, runtime):
     shutil.copy(runtime, "jit")
-    inside = "mount -t tmpfs none /tmp && ./jit rest map=inner run=a rest >/dev/null"
+    inside = "mount -t tmpfs none /tmp && ./jit rest map=inner run=a >/dev/null"
     record("unshare", "--mount", "--pid", "--fork", "sh", "-c", inside)
     assert names_by_phase() == {"a": {"inner"}}
 

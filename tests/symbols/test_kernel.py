@@ -91,10 +91,21 @@ def own_symbols():
 
 
 @pytest.mark.privileged
-def test_running_kernel():
+def test_running_kernel(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     wanted = [each for each in own_symbols() if each[1] in ("schedule", "vfs_read")]
     assert len(wanted) == 2
-    assert names([each[0] + 1 for each in wanted], "--live") == [each[1:] for each in wanted]
+
+    def check():
+        """Gives the cached copy and its inode."""
+        assert names([each[0] + 1 for each in wanted], "--live") == [each[1:] for each in wanted]
+        (copy,) = tmp_path.glob("unspool/*.kallsyms")
+        return copy, copy.stat().st_ino
+
+    copy, inode = check()
+    assert check() == (copy, inode)
+    copy.write_bytes(copy.read_bytes().replace(b"vfs_read", b"tampered"))
+    assert check() != (copy, inode)
 
 
 @pytest.mark.guest
