@@ -124,22 +124,27 @@ SEPARATE int add_user_stack(struct stepper *stepper)
     return true;
 }
 
-/* As add_user_stack, for a task that is in the kernel. */
-SEPARATE int add_interrupted_user_stack(struct stepper *stepper)
+/* Fills stepper->user for a task that is in the kernel; false if it has no stack to walk. */
+SEPARATE int take_saved_registers(struct stepper *stepper)
 {
     STEPPER_ASSUME(stepper);
     struct task_struct *task = bpf_get_current_task_btf();
     if (!has_user_stack(task))
-        return true;
+        return false;
     bpf_probe_read_kernel(&stepper->user, sizeof(stepper->user), user_registers_of(task));
     if (stepper->user.syscall == NOT_A_SYSCALL)
         settle_uprobe_trap(&stepper->user);
     /* This system call rewrites ip and sp, one after the other. */
     if (stepper->user.syscall == SYSCALL_URETPROBE) {
         stepper->record.head.status = STACK_URETPROBE;
-        return true;
+        return false;
     }
-    return add_user_stack(stepper);
+    return true;
+}
+
+INLINE bool add_interrupted_user_stack(struct stepper *stepper)
+{
+    return !take_saved_registers(stepper) || add_user_stack(stepper);
 }
 
 INLINE bool emit_record(struct stepper *stepper, void *context)

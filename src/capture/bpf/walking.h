@@ -229,12 +229,10 @@ INLINE void keep_innermost(struct stepper *stepper, enum stack_status status)
     stepper->record.head.status = status;
 }
 
-/* Walks from `origin` into the record; false if a table has yet to be loaded. */
-SEPARATE int walk_stack(struct stepper *stepper, uint64_t layout, uint32_t is_parked)
+SEPARATE int start_at_origin(struct stepper *stepper, uint64_t layout, uint32_t is_parked)
 {
     STEPPER_ASSUME(stepper);
     struct walk *walk = &stepper->walk;
-    struct record_head *head = &stepper->record.head;
     for (uint32_t number = 0; number < REGISTER_COUNT; number++)
         walk->registers[number] = stepper->origin.registers[number];
     walk_begin(walk, ALL_REGISTERS, settings.max_depth);
@@ -244,11 +242,15 @@ SEPARATE int walk_stack(struct stepper *stepper, uint64_t layout, uint32_t is_pa
     stepper->is_parked = is_parked;
     stepper->missed_page = false;
     stepper->window_size = 0;
-    stepper->first_frame = record_words_before_user(head);
+    stepper->first_frame = record_words_before_user(&stepper->record.head);
+    return 0;
+}
 
-    struct walk_context context = {stepper};
-    bpf_loop(MAX_USER_FRAMES + 1, step_in_loop, &context, 0);
-
+SEPARATE int conclude_walk(struct stepper *stepper)
+{
+    STEPPER_ASSUME(stepper);
+    struct walk *walk = &stepper->walk;
+    struct record_head *head = &stepper->record.head;
     head->user_depth = walk->depth;
     head->status = walk->status;
     if (walk->status == STACK_UNREADABLE && stepper->missed_page)
@@ -258,4 +260,16 @@ SEPARATE int walk_stack(struct stepper *stepper, uint64_t layout, uint32_t is_pa
     if (!walk->depth)
         keep_innermost(stepper, head->status);
     return !walk->is_waiting;
+}
+
+/*
+ * Walks from `origin` into the record; false if a table has yet to be loaded. Calls may nest eight
+ * deep on Linux 6.1, and a parked read for a general rule takes six from the loop's body on.
+ */
+INLINE bool walk_stack(struct stepper *stepper, uint64_t layout, bool is_parked)
+{
+    struct walk_context context = {stepper};
+    start_at_origin(stepper, layout, is_parked);
+    bpf_loop(MAX_USER_FRAMES + 1, step_in_loop, &context, 0);
+    return conclude_walk(stepper);
 }
