@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/messages.h"
 #include "cli/outputs.h"
+#include "cli/stand_in.h"
 #include "stream/merger.h"
 
 struct merge_arguments {
@@ -30,8 +31,12 @@ static struct usp_error *run_merge(struct invocation *invocation)
     allow_many_files();
     AUTO(merger) *merger = merger_new();
     TRY_ALLOC(merger);
-    vector_each(path, &arguments->paths)
-        TRY(merger_add(merger, *path));
+    vector_each(path, &arguments->paths) {
+        CLEANUP(stand_in_close) struct stand_in stand_in = NO_STAND_IN;
+        const char *recording = *path;
+        TRY(stand_in_for(&stand_in, &recording));
+        TRY(merger_add(merger, recording, *path));
+    }
 
     AUTO(hub) *hub = NULL;
     struct merge_totals totals;
@@ -52,7 +57,7 @@ static struct usp_error *run_merge(struct invocation *invocation)
 }
 
 static const struct option_spec merge_specs[] = {
-    {'i', "input", "FILE", "a recording, or - for standard input; may be repeated", add_word,
+    {'i', "input", "FILE", "a recording, a perf.data or -; may be repeated", add_word,
      offsetof(struct merge_arguments, paths)},
     {0},
 };

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/messages.h"
+#include "cli/stand_in.h"
 #include "spool/recording.h"
 #include "stream/address.h"
 
@@ -92,6 +93,8 @@ struct usp_error *source_open(const char *source, const struct source_options *o
     complete.observer = &terminal_observer;
     if (!options->has_wait_time)
         complete.wait_time = DEFAULT_WAIT_TIME;
+    CLEANUP(stand_in_close) struct stand_in stand_in = NO_STAND_IN;
+    TRY(stand_in_for(&stand_in, &source));
     return subscription_open(source, &complete, subscription);
 }
 

@@ -139,10 +139,15 @@ static struct usp_error *record_target(struct invocation *invocation)
 
 static bool is_source(const char *word)
 {
+    if (!strcmp(word, "-") || starts_with(word, UNIX_PREFIX) || strstr(word, "://"))
+        return true;
     struct stat status;
-    return !strcmp(word, "-") || starts_with(word, UNIX_PREFIX) || strstr(word, "://") ||
-           (!stat(word, &status) && !S_ISDIR(status.st_mode) &&
-            !(S_ISREG(status.st_mode) && (status.st_mode & S_IXUSR)));
+    if (stat(word, &status))
+        return false;
+    /* A folder may well have a command's name. */
+    if (S_ISDIR(status.st_mode))
+        return ends_with(word, ".data");
+    return !S_ISREG(status.st_mode) || !(status.st_mode & S_IXUSR);
 }
 
 static struct usp_error *run_top(struct invocation *invocation)

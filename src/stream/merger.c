@@ -66,10 +66,10 @@ void merger_free(struct merger *merger)
     free(merger);
 }
 
-struct usp_error *merger_add(struct merger *merger, const char *path)
+struct usp_error *merger_add(struct merger *merger, const char *path, const char *name)
 {
     bool is_stdin = !strcmp(path, "-");
-    struct merge_input input = {.name = is_stdin ? "standard input" : path};
+    struct merge_input input = {.name = is_stdin ? "standard input" : name};
     AUTO_CLOSE int fd =
         is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)

@@ -10,8 +10,8 @@ MUST_USE struct merger *merger_new(void);
 void merger_free(struct merger *merger);
 DEFINE_AUTO(merger, merger_free)
 
-/* Opens a file or "-", and checks that it is a recording. The path outlives the merger. */
-MUST_USE struct usp_error *merger_add(struct merger *merger, const char *path);
+/* Opens a file or "-", and checks that it is a recording. The name outlives the merger. */
+MUST_USE struct usp_error *merger_add(struct merger *merger, const char *path, const char *name);
 
 struct merge_totals {
     uint64_t sources;

@@ -16,7 +16,7 @@
 
 struct pipe_subscription {
     struct subscription subscription;
-    const char *name;
+    char *name;
     int fd;
     bool is_socket, is_drained;
     kind_set kinds;
@@ -144,6 +144,7 @@ static void destroy(struct subscription *subscription)
     struct pipe_subscription *self = self_of(subscription);
     chunk_parser_free(self->parser);
     auto_close(&self->fd);
+    free(self->name);
     free(self);
 }
 
@@ -155,10 +156,10 @@ struct usp_error *pipe_subscription_open(const char *source,
     struct pipe_subscription *self = calloc(1, sizeof(*self));
     TRY_ALLOC(self);
     self->subscription.type = &type;
-    self->name = strcmp(source, "-") ? source : "standard input";
     self->fd = -1;
     self->kinds = options->kinds;
     *subscription = &self->subscription;
+    TRY_ALLOC(self->name = strdup(strcmp(source, "-") ? source : "standard input"));
     TRY_ALLOC(self->parser = chunk_parser_new());
     TRY(open_source(self, source, options->wait_time));
     return read_header(self);

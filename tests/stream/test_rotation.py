@@ -9,7 +9,8 @@ import time
 
 import pytest
 
-from support.product import info, jsonl, unspool
+from pack.synthetic import Recording
+from support.product import folded, info, jsonl, unspool
 from support.streams import numbers, span, wait_until
 
 
@@ -162,11 +163,25 @@ def test_merge_can_rotate(stage):
 
 def test_merge_of_bad_inputs(stage):
     record(stage, "a", 200)
-    pathlib.Path("text").write_text("main;work 10\n")
-    assert "text is not a recording" in unspool("merge", "a", "text", "-o", "b", status=1).stderr
+    pathlib.Path("text").write_text("some words\n")
+    assert "text" in unspool("merge", "a", "text", "-o", "b", status=1).stderr
     assert "cannot open absent" in unspool("merge", "a", "absent", "-o", "b", status=1).stderr
     assert not os.path.exists("b")
     first = series("a")[0]
     os.truncate(first, os.path.getsize(first) - 10)
     assert first in unspool("merge", *series("a"), "-o", "b", status=3).stderr
     assert info("b")["samples"] == 200
+
+
+def test_what_import_reads_is_taken_directly(stage):
+    record(stage, "a", 200)
+    pathlib.Path("stacks").write_text("app;main;work 10\n")
+    unspool("merge", *series("a"), "stacks", "-o", "b")
+    stacks = folded("b", "-e", "*")
+    assert stacks["app", "main", "work"] == 10 and sum(stacks.values()) == 210
+    assert "10 samples" in unspool("top", "stacks").stdout
+
+    pathlib.Path("cut.data").write_bytes(Recording(1, samples=20).as_pipe()[:-3])
+    unspool("import", "cut.data", "-o", "imported", status=3)
+    assert "offset" in unspool("merge", "cut.data", "-o", "c", status=3).stderr
+    assert info("c")["samples"] == info("imported", status=None)["samples"] > 0

@@ -1,0 +1,54 @@
+#include "cli/stand_in.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/io.h"
+#include "cli/messages.h"
+#include "import/import.h"
+#include "spool/writer.h"
+#include "stream/hub.h"
+
+/* Whoever opens the path next reports why that fails. */
+static bool needs_import(const char *path)
+{
+    struct stat status;
+    if (!strcmp(path, "-") || stat(path, &status))
+        return false;
+    if (!S_ISREG(status.st_mode))
+        return S_ISDIR(status.st_mode);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    uint8_t start[SPOOL_SNIFF_SIZE];
+    ssize_t size = fd < 0 ? 0 : read(fd, start, sizeof(start));
+    return size > 0 && !is_spool_file(start, size);
+}
+
+struct usp_error *stand_in_for(struct stand_in *stand_in, const char **path)
+{
+    if (!needs_import(*path))
+        return NULL;
+    if ((stand_in->fd = memfd_create("import", MFD_CLOEXEC)) < 0)
+        return error_system(errno, "cannot import %s", *path);
+    snprintf(stand_in->path, sizeof(stand_in->path), "/dev/fd/%d", stand_in->fd);
+    AUTO(hub) *hub = NULL;
+    TRY(hub_new(&(struct hub_options){0}, &hub));
+    TRY(hub_prepare(hub, stand_in->path));
+    TRY(hub_commit(hub));
+    struct import_options options = {.level = SPOOL_DEFAULT_LEVEL, .observer = &terminal_observer};
+    AUTO(usp_error) *error =
+        import_run(&(struct import_input){*path, .fd = -1}, &options, hub_sink(hub), NULL);
+    *path = stand_in->path;
+    if (!error)
+        return hub_close(hub);
+    if (usp_error_code(error) != USP_ERROR_DAMAGED)
+        return TAKE(error);
+    say("%s", usp_error_message(error));
+    return hub_close_unfinished(hub);
+}
+
+void stand_in_close(struct stand_in *stand_in)
+{
+    auto_close(&stand_in->fd);
+}
