@@ -119,7 +119,9 @@ static void put_recording(const struct page_source *source, const struct page_sa
 
 struct usp_error *page_data_put(const struct page_content *content, struct buffer *out)
 {
-    CLEANUP(page_tree_free) struct page_tree tree = {0};
+    /* Two builds seldom inline alike, and that alone should not show as a change. */
+    CLEANUP(page_tree_free)
+    struct page_tree tree = {.hides_inlining = content->base.selection != NULL};
     CLEANUP(vector_free) index_list site_numbers = {0};
     AUTO(page_samples) *samples = NULL;
     AUTO(page_samples) *base_samples = NULL;

@@ -19,7 +19,7 @@ static struct usp_error *intern_step(struct page_tree *tree, struct named_frame 
     TRY_ALLOC(function.name != INTERN_NONE && function.detail != INTERN_NONE &&
               position.file != INTERN_NONE);
     uint32_t function_id = intern(&tree->functions, &function, sizeof(function));
-    struct page_step step = {function_id * 2 + named.is_inlined,
+    struct page_step step = {function_id * 2 + (named.is_inlined && !tree->hides_inlining),
                              intern(&tree->positions, &position, sizeof(position))};
     TRY_ALLOC(function_id != INTERN_NONE && step.position != INTERN_NONE);
     *id = intern(&tree->steps, &step, sizeof(step));

@@ -52,6 +52,7 @@ struct page_tree {
     struct trie nodes; /* keyed by frame */
     struct trie sites; /* keyed by step */
     index_list site_nodes;
+    bool hides_inlining; /* a function is the same frame whether it was inlined or called */
 };
 
 MUST_USE struct usp_error *page_tree_init(struct page_tree *tree);

@@ -8,6 +8,7 @@ from selenium.webdriver.common.keys import Keys
 
 from support.page import GUTTER, LANE_HEIGHT, SHIFT_HELD
 from support.product import folded, unspool
+from support.scripted_recording import CLOCK, Code, Script, Thread
 
 
 def reported_total(recording, *filters):
@@ -165,6 +166,19 @@ def test_two_recordings_are_compared(view, shop, older_shop):
     page.choose("process", "100")
     before = folded(older_shop, "--time", "1,2", "--pid", "500")
     assert_compares(page, before, folded(shop, "--pid", "100"))
+
+
+def test_inlining_alone_is_no_change(view):
+    for name, stack in (
+        ("called.spool", [Code("main"), Code("step")]),
+        ("inlined.spool", [Code("main", "a.c", 1, inlined=(("step", "a.c", 2),))]),
+    ):
+        script = Script()
+        script.sample(script.event("cpu-clock", CLOCK), 0, 1, Thread(1, 1, "job", "job"), stack)
+        script.write(name)
+    page = view("inlined.spool", "--base", "called.spool")
+    tooltip = page.hover(page.flame_point(3, 0.25))
+    assert tooltip.startswith("step\n") and "Change\n0.00%" in tooltip
 
 
 def assert_compares(page, before, after):

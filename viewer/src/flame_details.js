@@ -120,6 +120,6 @@ export function flameLegend({ palette, comparison, waiting }) {
     ["JIT", palette.frames.jit[0]],
     ["Cut stack", palette.frames.cut[0]],
   ];
-  if (waiting) entries.push(["Waiting", palette.waiting]);
+  if (waiting) entries.push(["Waiting", palette.waiting.user]);
   return entries.map(([label, colour]) => element("span", "", swatch(css(colour)), label));
 }

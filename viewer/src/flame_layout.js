@@ -125,7 +125,8 @@ export function boxColour(scene, box, zoomed) {
   if (comparison) {
     colour = along(palette.change, (1 + changeIn(box, comparison.factor, zoomed)) / 2);
   } else if (waiting && isCode(fn)) {
-    colour = mix(colour, palette.waiting, (0.8 * box.other) / box.value);
+    const cold = fn.kind === "kernel" ? palette.waiting.kernel : palette.waiting.user;
+    colour = mix(colour, cold, (0.93 * box.other) / box.value);
   }
   return matches || box.depth < zoomed.depth ? mix(colour, palette.panel, 0.45) : colour;
 }

@@ -24,9 +24,8 @@ import { functionOf } from "./tree.js";
 
 const LANE_HEIGHT = 20;
 const BAR_HEIGHT = LANE_HEIGHT - 3;
-const WAIT_HEIGHT = 6;
 const KINDS = /** @type {const} */ (["user", "jit", "kernel"]);
-const WAITS = /** @type {const} */ (["sleeping", "I/O", "preempted"]);
+const WAITS = /** @type {const} */ (["preempted", "I/O", "sleeping"]);
 
 /**
  * A thread keeps its lane when it is renamed, under its last name.
@@ -211,13 +210,12 @@ export class Lanes {
     /**
      * @param {Float64Array} parts
      * @param {string} colour
-     * @param {number} fullHeight
      */
-    const stack = (parts, colour, fullHeight) => {
+    const stack = (parts, colour) => {
       context.fillStyle = colour;
       parts.forEach((part, bin) => {
         if (!part) return;
-        const height = Math.min(part * fullHeight, BAR_HEIGHT - stacked[bin]);
+        const height = Math.min(part * BAR_HEIGHT, BAR_HEIGHT - stacked[bin]);
         stacked[bin] += height;
         context.fillRect(edge(bin), bottom - stacked[bin], edge(bin + 1) - edge(bin), height);
       });
@@ -225,8 +223,8 @@ export class Lanes {
     const colours = spotlight
       ? [palette.match, palette.frames.root[0]]
       : KINDS.map((kind) => along(palette.frames[kind], 0.5));
-    running.forEach((parts, i) => stack(parts, css(colours[i]), BAR_HEIGHT));
-    waiting.forEach((parts, i) => stack(parts, css(palette.waits[WAITS[i]]), WAIT_HEIGHT));
+    running.forEach((parts, i) => stack(parts, css(colours[i])));
+    waiting.forEach((parts, i) => stack(parts, css(palette.waits[WAITS[i]])));
   }
 
   /** @param {CanvasRenderingContext2D} context */

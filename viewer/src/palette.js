@@ -41,12 +41,12 @@ export const LIGHT = {
   },
   inlined: rgb(0xfffbe8),
   unnamed: rgb(0xcfc8c0),
-  waiting: rgb(0xc5c8d9),
+  waiting: { user: rgb(0xd3cdf3), kernel: rgb(0xb3b4ee) },
   match: rgb(0xdd8be8),
   change: ramp(0x4a97e0, 0xa8cdf0, 0xe9e7e3, 0xf8bd94, 0xee7a3e),
   heat: ramp(0xfff2d6, 0xfdd08a, 0xf9a052, 0xe5652e, 0xa8301e),
   matchHeat: ramp(0xf3e3f6, 0xd595e0, 0xa242b3, 0x5e1a70),
-  waits: { sleeping: rgb(0xd3d5e2), "I/O": rgb(0x7d76b8), preempted: rgb(0x55505c) },
+  waits: { sleeping: rgb(0xdfdbf5), "I/O": rgb(0x8f86d6), preempted: rgb(0xb9b5ae) },
 };
 
 /** @type {Palette} */
@@ -67,12 +67,12 @@ export const DARK = {
   },
   inlined: rgb(0xe9dfc4),
   unnamed: rgb(0x9a928c),
-  waiting: rgb(0x8f94b4),
+  waiting: { user: rgb(0xaaa3dc), kernel: rgb(0x8f92dc) },
   match: rgb(0xd583e3),
   change: ramp(0x2a7fdd, 0x2f5a8c, 0x3a3e46, 0x96532b, 0xe0641f),
   heat: ramp(0x33262b, 0x64302b, 0xa84a2c, 0xe88a3e, 0xffdc94),
   matchHeat: ramp(0x3a2a44, 0x7e3a92, 0xc46ad6, 0xf6cdfc),
-  waits: { sleeping: rgb(0x444960), "I/O": rgb(0x8f88d0), preempted: rgb(0xc9c3cf) },
+  waits: { sleeping: rgb(0x39385a), "I/O": rgb(0x8f88d0), preempted: rgb(0x676c75) },
 };
 
 /**
