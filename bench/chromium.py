@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from typing import Any
 
 from selenium.webdriver.chrome.options import Options
 from selenium.webdriver.chrome.service import Service
@@ -38,7 +39,7 @@ def find_program(name: str) -> str:
 
 
 def start_chromium(width: int, height: int, keeps_logs: bool = False) -> WebDriver:
-    options = Options()
+    options: Any = Options()
     options.binary_location = find_program("chromium")
     # As root, Chromium does not start with its sandbox.
     for flag in FLAGS + (("--no-sandbox",) if os.geteuid() == 0 else ()):
@@ -49,6 +50,11 @@ def start_chromium(width: int, height: int, keeps_logs: bool = False) -> WebDriv
     driver.set_script_timeout(120)
     resize(driver, width, height)
     return driver
+
+
+def run_script(driver: Any, script: str, *arguments: object) -> Any:
+    """Selenium's own has no types."""
+    return driver.execute_script(script, *arguments)
 
 
 def resize(driver: WebDriver, width: int, height: int, scale: float = 1) -> None:

@@ -16,6 +16,7 @@ from selenium.webdriver.chrome.webdriver import WebDriver
 
 import chromium
 import measure
+from chromium import run_script
 
 MILLION = 1_000_000
 RATE = 20_000
@@ -61,11 +62,11 @@ def time_opening(driver: WebDriver, page: pathlib.Path, samples: int) -> float:
 
 
 def shown_total(driver: WebDriver) -> int:
-    return int(driver.execute_script("return document.getElementById('total').title").split()[-1])
+    return int(run_script(driver, "return document.getElementById('total').title").split()[-1])
 
 
 def time_drag(driver: WebDriver, start: float, end: float) -> float:
-    box = driver.execute_script("return document.getElementById('heatmap').getBoundingClientRect()")
+    box = run_script(driver, "return document.getElementById('heatmap').getBoundingClientRect()")
 
     def mouse(kind: str, place: float) -> None:
         point = {"x": box["left"] + place * box["width"], "y": box["top"] + box["height"] / 2}
@@ -74,7 +75,7 @@ def time_drag(driver: WebDriver, start: float, end: float) -> float:
 
     before = shown_total(driver)
     mouse("mousePressed", start)
-    driver.execute_script(TIME_NEXT_MOVE)
+    run_script(driver, TIME_NEXT_MOVE)
     mouse("mouseMoved", end)
     followed: float = driver.execute_async_script("followed.then(arguments[0])")
     if shown_total(driver) == before:
@@ -84,7 +85,7 @@ def time_drag(driver: WebDriver, start: float, end: float) -> float:
 
 
 def time_following(driver: WebDriver, view: str) -> str:
-    driver.execute_script("location.hash = arguments[0]", f"view={view}")
+    run_script(driver, "location.hash = arguments[0]", f"view={view}")
     times = [time_drag(driver, *drag) for drag in DRAGS]
     return f"{measure.seconds(statistics.median(times))} ({measure.seconds(max(times))})"
 

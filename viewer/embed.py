@@ -15,6 +15,7 @@ import sys
 FOLDER = pathlib.Path(__file__).resolve().parent
 IMPORT = re.compile(r'^import (\{[\w\s,]+\}) from "\./(\w+)\.js";$', re.MULTILINE)
 EXPORT = re.compile(r"^export ((?:async function|function\*?|class|const) (\w+))", re.MULTILINE)
+FIELD = re.compile(r"\{\{(\w+)\}\}")
 # Text that would end an inline element early, or change how the HTML parser reads it.
 UNSAFE_INLINE = re.compile(r"</?script|</style|<!--", re.IGNORECASE)
 
@@ -78,7 +79,7 @@ def main(output: str, depfile: str) -> None:
         "style_hash": policy_hash(style),
     }
     before, after = (
-        re.sub(r"\{\{(\w+)\}\}", lambda match: fields[match[1]], half)
+        FIELD.sub(lambda match: fields[match[1]], half)
         for half in sources.read("page.html").split("{{data}}")
     )
     pathlib.Path(output).write_text(

@@ -1,5 +1,6 @@
 #include "view/page_tree.h"
 
+#include "analysis/call_tree.h"
 #include "view/page_encoding.h"
 
 struct named_frame {
@@ -60,7 +61,7 @@ static struct usp_error *descend(struct page_tree *tree, uint32_t *site, uint32_
         return NULL;
     if (*site == PAGE_MAX_SITES)
         return page_too_large();
-    uint32_t node;
+    uint32_t node = 0;
     TRY(find_child(&tree->nodes, tree->site_nodes.items[parent], step_at(tree, step_id)->frame,
                    &node));
     TRY_ALLOC(vector_push(&tree->site_nodes, node));
@@ -79,14 +80,13 @@ static struct usp_error *descend_by_name(struct page_tree *tree, uint32_t *site,
 static struct usp_error *add_root(struct page_tree *tree, const struct recorded_sample *sample,
                                   uint32_t *site)
 {
+    const char *comm = *sample->thread->info.comm ? sample->thread->info.comm : "[unknown]";
     *site = 0;
-    TRY(descend_by_name(tree, site,
-                        (struct named_frame){FUNCTION_THREAD, sample->thread->info.comm}));
+    TRY(descend_by_name(tree, site, (struct named_frame){FUNCTION_THREAD, comm}));
     if (!stack_is_truncated(sample->status))
         return NULL;
-    char label[64];
-    snprintf(label, sizeof(label), "[truncated: %s]", stack_status_name(sample->status));
-    struct named_frame cut = {FUNCTION_CUT, label, stack_status_advice(sample->status)};
+    struct truncation_mark mark = truncation_mark(sample->status);
+    struct named_frame cut = {FUNCTION_CUT, mark.text, stack_status_advice(sample->status)};
     return descend_by_name(tree, site, cut);
 }
 

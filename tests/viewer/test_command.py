@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from support.product import unspool
+from support.product import ROOT, UNSPOOL, run, unspool
 
 
 class Outline(html.parser.HTMLParser):
@@ -105,3 +105,12 @@ def test_failures_name_their_cause_and_leave_the_old_page(shop):
     assert pathlib.Path("a.html").read_text() == "earlier"
     assert "No space left" in unspool("view", shop, "-o", "/dev/full", status=1).stderr
     assert "nowhere" in unspool("view", shop, "-o", "nowhere/a.html", status=1).stderr
+
+
+@pytest.mark.unsanitized
+def test_the_demo_records_reports_and_ends_with_a_page(tmp_path):
+    (tmp_path / "unspool").symlink_to(UNSPOOL)
+    result = run(ROOT / "viewer/demo", tmp_path, cwd=ROOT, env=without_desktop())
+    assert "_PyEval_EvalFrameDefault" in result.stdout
+    assert result.stderr.endswith(f"open {tmp_path}/demo.spool.html in a browser\n")
+    assert Outline(tmp_path / "demo.spool.html").elements[-2]["id"] == "data"

@@ -5,7 +5,10 @@ import pathlib
 import threading
 import xml.etree.ElementTree
 
+import pytest
+
 from support import scripted_recording as model
+from support.chunks import RECORDINGS
 from support.product import folded
 from support.scripted_recording import Code, Script, Thread
 
@@ -56,6 +59,12 @@ def test_control_characters_and_bad_utf8_are_spelled_out(view):
     assert page.hover(page.flame_point(2, 0.9)).startswith("a\\x1b[2J\\xff\uffff名;b\n")
     assert "名" in "".join(xml.etree.ElementTree.fromstring(page.save("svg")).itertext())
     assert page.folded() == folded("odd.spool")
+
+
+@pytest.mark.parametrize("name", ["every-kind", "wandering"])
+def test_the_formats_own_examples_read_as_on_the_command_line(view, name):
+    recording = RECORDINGS / f"1.0-{name}.spool"
+    assert view(recording).folded() == folded(recording)
 
 
 def test_the_browser_refuses_the_page_any_request(browser, shop_html):

@@ -240,5 +240,7 @@ def test_any_window_size(shop_page, width, height):
             assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert width - 80 < page.bounds("flame")[2] < width
         assert page.bounds("flame")[3] > 80
+        for control in ("#search", "#view-about"):
+            page.click(control)  # fails if something covers it
     finally:
         chromium.resize(page.driver, WIDTH, HEIGHT)

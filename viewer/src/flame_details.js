@@ -58,6 +58,15 @@ export function amountFacts(scene, box) {
 }
 
 /**
+ * The function's details have the whole path.
+ * @param {string} path
+ */
+function withoutOuterFolders(path) {
+  const parts = path.split("/");
+  return parts.length > 4 ? ["…", ...parts.slice(-2)].join("/") : path;
+}
+
+/**
  * @param {Scene} scene
  * @param {Box} box
  */
@@ -67,7 +76,8 @@ function busiestLines(scene, box) {
     .sort((a, b) => b[1] - a[1]);
   const shown = lines.slice(0, LINES_SHOWN).map(([position, value]) => {
     const share = lines.length > 1 ? ` (${formatShare(value, box.value)})` : "";
-    return element("div", "", formatPosition(scene.profile.positions[position]) + share);
+    const path = formatPosition(scene.profile.positions[position]);
+    return element("div", "", withoutOuterFolders(path) + share);
   });
   return shown.length ? element("div", "", ...shown) : "";
 }

@@ -84,7 +84,8 @@ export function drawCells(context, palette, plot, image) {
   if (width / grid.columns < 6) return;
   context.fillStyle = css(palette.panel, 0.7);
   for (let column = 1; column < grid.columns; column++) {
-    context.fillRect(Math.round(columnEdge(plot, column)) - 1, top, 1, height);
+    const edge = Math.round(columnEdge(plot, column) * devicePixelRatio) / devicePixelRatio;
+    context.fillRect(edge - 1, top, 1, height);
   }
 }
 

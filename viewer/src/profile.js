@@ -23,7 +23,7 @@ export const TIME_STEP = 1000;
  * @property {FunctionKind} kind
  * @property {boolean} lacksSymbol
  * @property {string} name
- * @property {string} label the name without C++ or Rust types, or else the name itself
+ * @property {string} label the name without C++ or Rust types, or the linker's suffix
  * @property {string} detail the binary's name, or why a stack was cut
  *
  * @typedef {{file: string, line: number}} Position
@@ -188,7 +188,8 @@ export function readProfile(bytes) {
     const kind = FUNCTION_KINDS[reader.number()];
     const lacksSymbol = reader.flag();
     const [name, detail] = [texts[reader.number()], texts[reader.number()]];
-    return { kind, lacksSymbol, name, detail, label: reader.text() || name };
+    const label = (reader.text() || name).replace(/\.lto_priv\.\d+/, "");
+    return { kind, lacksSymbol, name, detail, label };
   });
   const positions = reader.list(() => ({ file: texts[reader.number()], line: reader.number() }));
   const tree = readTree(reader, functions.length);

@@ -55,6 +55,8 @@ export class Surface {
     const context = canvas.getContext("2d");
     if (!context) throw new Error("this browser cannot draw on a canvas");
     context.setTransform(scale, 0, 0, scale, 0, -this.top * scale);
+    // Without ligatures, with which some fonts show 0x12 as 0×12 and -> as an arrow.
+    context.textRendering = "optimizeSpeed";
     context.textBaseline = "middle";
     context.font = `11px ${FONT_FAMILY}`;
     return context;
