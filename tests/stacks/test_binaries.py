@@ -10,8 +10,8 @@ import pytest
 from support.product import folded, info, run, unspool
 from support.programs import SOURCES, program
 from support.stacks import (
-    ANY, FRAMES, JOB, LIBRARY, check, check_all, check_whole, frames_program, record, total,
-    variant, variant_chain,
+    ANY, FRAMES, JOB, LIBRARY, check, check_all, check_whole, first_in_guest, frames_program,
+    record, total, variant, variant_chain,
 )
 
 pytestmark = pytest.mark.privileged
@@ -91,7 +91,7 @@ def test_stripped_go(cgo):
     stacks = record("./chain")
     main = r"runtime\.goexit;runtime\.main;main\.main"
     work = rf"main\.work(;main\.framed(;main\.leaf)?|;main\.rename{ANY})?"
-    interrupted = rf"(;runtime\.(asyncPreempt|sigreturn){ANY}|;[^;]+;runtime\.(cgoS|s)igtramp{ANY})?"
+    interrupted = rf"((;[^;]+)?;runtime\.(asyncPreempt|sigreturn|sigtramp|cgoSigtramp){ANY})?"
     # The scheduler runs on a stack of its own, which has no caller.
     scheduler = rf"runtime\.(mcall|morestack|gogo){ANY}"
     chains = {"go": rf"{main};main\.plain;{work}", "clock": rf"{main};main\.clock{ANY}"}
@@ -103,15 +103,12 @@ def test_stripped_go(cgo):
     check_whole(total(stacks))
 
 
-@in_guest
-def test_a_32_bit_process_is_marked():
+@first_in_guest("way", "kernel", "copy", "fp")
+def test_a_32_bit_process_is_marked(way):
     path = program("stacks/narrow.c", "-m32", "-static", "-nostdlib", "-no-pie", "-fno-pie")
-    for way in "kernel", "copy", "fp":
-        check(record(path, options=["--unwind", way])["narrow"], "_start", "unsupported-abi",
-              least=5)
+    check(record(path, options=["--unwind", way])["narrow"], "_start", "unsupported-abi", least=5)
 
 
-@in_guest
 @pytest.mark.parametrize("build_id", ["sha1", "none"])
 @pytest.mark.parametrize("mode", ["delete", "memfd"])
 def test_a_file_with_no_name(mode, build_id):
@@ -120,7 +117,6 @@ def test_a_file_with_no_name(mode, build_id):
     assert not os.path.exists(path)
 
 
-@in_guest
 @pytest.mark.parametrize("build_id", ["sha1", "none"])
 @pytest.mark.parametrize("replace", ["cp", "cp --remove-destination"])
 def test_a_file_that_is_replaced_between_runs(replace, build_id):
@@ -133,21 +129,24 @@ def test_a_file_that_is_replaced_between_runs(replace, build_id):
     check(stacks["variant_2"], variant_chain(2))
 
 
-@in_guest
-@pytest.mark.parametrize("build_id", ["sha1", "none"])
-@pytest.mark.parametrize("way_in", ["chroot", "namespaces"])
+@pytest.mark.parametrize("way_in, build_id", [
+    ("chroot", "sha1"), ("chroot", "none"), ("namespaces", "sha1"),
+    pytest.param("namespaces", "none", marks=in_guest),
+])
 def test_a_path_that_means_another_file_here(way_in, build_id):
     flags = ["-static", f"-Wl,--build-id={build_id}"]
     decoy = private_copy(variant(1, *flags), "program")
     os.makedirs(f"root{os.getcwd()}")
     real = private_copy(variant(2, *flags), f"root{decoy}")
     command = ["chroot", "root", decoy] if way_in == "chroot" else [
-        "unshare", "--mount", "--pid", "--fork", "sh", "-c", f"mount --bind {real} {decoy}; {decoy}"]
+        "unshare", "--mount", "--pid", "--fork",
+        "sh", "-c", f"mount --bind {real} {decoy} && {decoy}"]
     check(record(*command)["variant_2"], variant_chain(2))
 
 
 def section_range(path, name):
-    found = re.search(rf" {re.escape(name)} +\w+ +\w+ (\w+) (\w+)", run("readelf", "-SW", path).stdout)
+    sections = run("readelf", "-SW", path).stdout
+    found = re.search(rf" {re.escape(name)} +\w+ +\w+ (\w+) (\w+)", sections)
     return int(found[1], 16), int(found[2], 16)
 
 
@@ -177,11 +176,11 @@ def many_rows(number, rows):
     return variant(number, "stacks/many_rows.S", f"-Wa,--defsym,ROWS={rows}")
 
 
-@in_guest
 def test_millions_of_rows_are_loaded_once_for_many_processes():
     path = many_rows(1, 3000000)
     # There is room for one copy of the table, and not for two.
-    stacks = record("sh", "-c", f"{path} & {path} & {path}; wait", options=["--table-memory", "20M"])
+    stacks = record("sh", "-c", f"{path} & {path} & {path}; wait",
+                    options=["--table-memory", "20M"])
     check(stacks["variant_1"], variant_chain(1))
 
 

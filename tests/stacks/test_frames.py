@@ -1,15 +1,18 @@
 """Every odd kind of frame, walked live in the kernel, after parking, and from a copy."""
 
+import shutil
+
 import pytest
 
 from support.product import UNSPOOL, unspool
 from support.programs import program
 from support.stacks import (
-    ANY, FRAMES, GENERATED, IN_CASE, MAIN, WORK, calling, check, check_all, check_whole, frames_program,
-    environment, looping, read_stacks, record, recording_options,
+    ANY, FRAMES, GENERATED, IN_CASE, MAIN, WORK, calling, check, check_all, check_whole,
+    environment, first_in_guest, frames_program, looping, read_stacks, record, recording_options,
 )
 
-pytestmark = [pytest.mark.privileged, pytest.mark.also_in_guest]
+pytestmark = pytest.mark.privileged
+in_guest = pytest.mark.also_in_guest
 
 WAYS = {
     "live": {},
@@ -18,17 +21,18 @@ WAYS = {
 }
 # A copy ends after 64 KiB, and holds one stack.
 BEYOND_A_COPY = {"large", "altstack"}
-each_way = pytest.mark.parametrize("way", WAYS)
+KERNEL_WAYS = ("live", "parked")
 
 
-@each_way
+@pytest.mark.parametrize("way", [
+    *(pytest.param(way, marks=in_guest) for way in KERNEL_WAYS), "copy"])
 def test_known_chains(way):
     chains = {name: chain for name, chain in FRAMES.items()
               if way != "copy" or name not in {*BEYOND_A_COPY, "jit_prologue"}}
     check_all(record(frames_program(), *chains, **WAYS[way]), chains)
 
 
-@each_way
+@pytest.mark.parametrize("way", WAYS)
 def test_a_cut_stack_keeps_its_frames_and_says_why(way):
     stacks = record(frames_program(), "deeper", "wrong_cfi", "unusual_cfi", "frameless_jit",
                     **WAYS[way])
@@ -61,7 +65,7 @@ def test_making_processes_and_threads(options):
     check(stacks["vforks"], looping("vforks", calling("vfork|wait|_exit")))
     assert any(chain.endswith("vfork") for _, chain in stacks["vforks"])
     new_thread = rf"[^;]*(clone|0x)\w*{ANY}"
-    check(stacks["clones"], looping("clones", calling("pthread_")) + f"|{new_thread}")
+    check(stacks["clones"], f'{looping("clones", calling("pthread_"))}|{new_thread}')
 
 
 def test_max_depth_can_be_raised():
@@ -85,15 +89,18 @@ def test_throwing_exceptions():
     check_whole(counts, 0.9)
 
 
-def test_return_addresses_that_a_probe_replaced(tmp_path):
-    private = tmp_path / "frames"
-    private.write_bytes(frames_program().read_bytes())
-    private.chmod(0o700)
-    probes = [word for name in ("outer", "inner") for word in ("-e", f"uretprobe:{private}:{name}")]
-    for way in "live", "parked":
-        stacks = record(private, "plain", **WAYS[way], options=probes)
-        check(stacks["plain"], FRAMES["plain"])
-    # Only the kernel knows the true addresses, and here the probes are another recorder's.
+@pytest.fixture
+def probes():
+    shutil.copy(frames_program(), "frames")
+    return ["-e", "uretprobe:./frames:outer", "-e", "uretprobe:./frames:inner"]
+
+
+@first_in_guest("way", *KERNEL_WAYS)
+def test_return_addresses_that_a_probe_replaced_are_recovered(probes, way):
+    check(record("./frames", "plain", **WAYS[way], options=probes)["plain"], FRAMES["plain"])
+
+
+def test_a_copy_reports_the_return_probe_of_another_recorder(probes):
     unspool("record", *probes, "-o", "probes.spool", "--", UNSPOOL, "record", "--unwind", "copy",
-            *recording_options(), "--", private, "plain", env=environment())
+            *recording_options(), "--", "./frames", "plain", env=environment())
     check(read_stacks()["plain"], f"([^;]+;)?inner;{WORK}", "uretprobe")

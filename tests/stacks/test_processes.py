@@ -13,11 +13,12 @@ import pytest
 from support.product import IN_GUEST, UNSPOOL, run, unspool
 from support.programs import program
 from support.stacks import (
-    JOB, MAIN, THREAD, WORK, check, check_whole, environment, read_stacks, record,
-    recording_options, total, variant, variant_chain,
+    JOB, MAIN, THREAD, WORK, check, check_whole, environment, first_in_guest, read_stacks,
+    record, recording_options, total, variant, variant_chain,
 )
 
-pytestmark = [pytest.mark.privileged, pytest.mark.also_in_guest]
+pytestmark = pytest.mark.privileged
+in_guest = pytest.mark.also_in_guest
 BRIEFLY = "20" if IN_GUEST else "2"
 
 
@@ -25,6 +26,7 @@ def processes():
     return program("stacks/processes.c")
 
 
+@in_guest
 def test_fresh_programs_that_live_two_milliseconds():
     numbers = range(10 if IN_GUEST else 100)
     script = "; ".join(str(variant(n, "-Og")) for n in numbers)
@@ -35,7 +37,7 @@ def test_fresh_programs_that_live_two_milliseconds():
     check_whole(total(stacks))
 
 
-@pytest.mark.parametrize("way", ["kernel", "copy"])
+@first_in_guest("way", "kernel", "copy")
 def test_plugins_swapped_at_one_address(way):
     plugins = [variant(n, "-shared", "-fPIC") for n in (1, 2)]
     places = unspool("record", *recording_options(), "--unwind", way, "--", processes(), "plugins",
@@ -47,6 +49,7 @@ def test_plugins_swapped_at_one_address(way):
     check_whole(total(stacks))
 
 
+@in_guest
 def test_exec_from_another_thread():
     other = variant(1)
     check(record(processes(), "exec-in-thread", other)["variant_1"], variant_chain(1))
@@ -60,6 +63,7 @@ def test_children_that_never_exec():
     check(record(processes(), "fork", CASE_MS=BRIEFLY)["forked"], f"{MAIN};forks;job;{WORK}")
 
 
+@in_guest
 def test_a_reused_pid():
     """In a PID namespace, where no other process competes for it."""
     paths = [variant(n, "-no-pie") for n in (1, 2)]
@@ -84,7 +88,7 @@ def started(*command, **variables):
             process.kill()
 
 
-@pytest.mark.parametrize("way", ["kernel", "copy"])
+@first_in_guest("way", "kernel", "copy")
 def test_attaching_to_threads_that_come_and_go(way):
     with started(processes(), "churn", CASE_MS=BRIEFLY) as process:
         unspool("record", *recording_options(), "--unwind", way, "-p", process.pid, "--duration", 1)

@@ -9,21 +9,24 @@ import pytest
 
 from support.product import IN_GUEST, UNSPOOL, info, run
 from support.stacks import (
-    ANY, FRAMES, check, environment, frames_program, read_stacks, record, recording_options,
+    ANY, FRAMES, check, environment, first_in_guest, frames_program, read_stacks, record,
+    recording_options,
 )
 
-pytestmark = [pytest.mark.privileged, pytest.mark.also_in_guest]
+pytestmark = pytest.mark.privileged
+in_guest = pytest.mark.also_in_guest
 
 NOBODY = 65534
 AS_NOBODY = ("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups")
 KEEP_POINTERS = ("-O0", "-fno-omit-frame-pointer")
+PLAIN = "main;plain;outer;inner;work"
 PARANOIA = pathlib.Path("/proc/sys/kernel/perf_event_paranoid")
 
 
 def test_frame_pointers_are_followed_as_far_as_they_go():
     counts = record(frames_program(*KEEP_POINTERS), "plain", options=["--unwind", "fp"])["plain"]
     # The C library keeps none, so the chain cannot be known to be whole.
-    right = sum(n for (_, chain), n in counts.items() if chain.endswith("main;plain;outer;inner;work"))
+    right = sum(n for (_, chain), n in counts.items() if chain.endswith(PLAIN))
     assert right > 0.8 * sum(counts.values()) > 20
     assert {status for status, _ in counts} == {"frame-pointer"}
 
@@ -64,9 +67,9 @@ def record_as_nobody(*arguments, limits=(), privileges=(), **options):
                *recording_options(), *arguments, env=environment(), **options)
 
 
-@pytest.mark.parametrize("limits", [[], ["--memlock=0"]], ids=["usual", "no-locked-memory"])
-def test_a_user_can_walk_copies(users_may_sample, limits):
-    record_as_nobody("--unwind", "copy", "--", "./frames", "plain", "signals", limits=limits)
+@first_in_guest("limit", "--memlock=0", "--memlock=8388608")
+def test_a_user_can_walk_copies(users_may_sample, limit):
+    record_as_nobody("--unwind", "copy", "--", "./frames", "plain", "signals", limits=[limit])
     stacks = read_stacks(may_lose=True)
     check(stacks["plain"], FRAMES["plain"])
     check(stacks["signals"], FRAMES["signals"])
@@ -76,7 +79,7 @@ def test_auto_never_copies_stacks_and_says_what_it_chose(users_may_sample):
     said = record_as_nobody("--", "./static", "plain", limits=["--memlock=0"]).stderr
     assert info("stacks.spool")["unwinder"] == "fp"
     assert "frame pointers" in said and "CAP_BPF" in said
-    assert any(chain.endswith("main;plain;outer;inner;work") for _, chain in read_stacks()["plain"])
+    assert any(chain.endswith(PLAIN) for _, chain in read_stacks()["plain"])
 
 
 def test_a_user_who_asks_for_the_kernel_is_told_the_cure(open_folder):
@@ -84,6 +87,7 @@ def test_a_user_who_asks_for_the_kernel_is_told_the_cure(open_folder):
     assert "CAP_BPF" in said and "sudo" in said
 
 
+@in_guest
 def test_two_capabilities_are_enough_for_the_kernel(users_may_sample):
     granted = [f"--{kind}-caps=+bpf,+perfmon" for kind in ("inh", "ambient")]
     record_as_nobody("--", "./frames", "plain", privileges=granted, limits=["--memlock=0"])

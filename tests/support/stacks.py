@@ -7,7 +7,9 @@ import collections
 import os
 import re
 
-from support.product import IN_GUEST, info, jsonl, unspool
+import pytest
+
+from support.product import IN_GUEST, jsonl, unspool
 from support.programs import program
 
 # An emulated processor takes far longer over each sample.
@@ -62,6 +64,12 @@ FRAMES = {
 JOB = f"{MAIN};job;{WORK}"
 
 
+def first_in_guest(name, first, *rest):
+    """Gives a test parameters. A recording takes seconds in the guest, so it repeats only one."""
+    return pytest.mark.parametrize(
+        name, [pytest.param(first, marks=pytest.mark.also_in_guest), *rest])
+
+
 def frames_program(*flags, **options):
     return program("stacks/frames.c", "stacks/odd_frames.S", *flags, **options)
 
@@ -95,11 +103,11 @@ def user_frames(sample):
 def read_stacks(path="stacks.spool", may_lose=False):
     """For each thread name, counts by (status, chain). Tasks with no user stack are left out."""
     stacks = collections.defaultdict(collections.Counter)
-    for sample in jsonl(path, "--no-inline"):
-        if sample["stack"] != "kernel-only":
+    for sample in jsonl(path, "--no-inline", kind=None):
+        assert may_lose or sample["type"] != "loss", sample
+        if sample["type"] == "sample" and sample["stack"] != "kernel-only":
             chain = ";".join(frame["function"] for frame in reversed(user_frames(sample)))
             stacks[sample["comm"]][sample["stack"], chain] += 1
-    assert may_lose or info(path)["lost"] == 0, info(path)["losses"]
     return stacks
 
 
