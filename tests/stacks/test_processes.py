@@ -19,7 +19,7 @@ from support.stacks import (
 
 pytestmark = pytest.mark.privileged
 in_guest = pytest.mark.also_in_guest
-BRIEFLY = "20" if IN_GUEST else "2"
+BRIEFLY = "6" if IN_GUEST else "2"
 
 
 def processes():
@@ -88,7 +88,7 @@ def started(*command, **variables):
             process.kill()
 
 
-@first_in_guest("way", "kernel", "copy")
+@pytest.mark.parametrize("way", ["kernel", "copy"])
 def test_attaching_to_threads_that_come_and_go(way):
     with started(processes(), "churn", CASE_MS=BRIEFLY) as process:
         unspool("record", *recording_options(), "--unwind", way, "-p", process.pid, "--duration", 1)
@@ -97,7 +97,7 @@ def test_attaching_to_threads_that_come_and_go(way):
     check_whole(total(stacks))
 
 
-@pytest.mark.parametrize("build_id", ["sha1", "none"])
+@first_in_guest("build_id", "none", "sha1")
 def test_attaching_after_the_file_was_replaced(build_id):
     flag = f"-Wl,--build-id={build_id}"
     path = shutil.copy(program("stacks/processes.c", flag), os.path.abspath("replaced"))
@@ -105,7 +105,8 @@ def test_attaching_after_the_file_was_replaced(build_id):
         os.remove(path)
         shutil.copy(variant(1, flag), path)
         process.stdin.close()
-        unspool("record", *recording_options(), "-p", process.pid, "--duration", 0.5)
+        unspool("record", *recording_options(), "-p", process.pid, "--duration",
+                3 if IN_GUEST else 0.5)
     check(read_stacks()["job"], JOB)
 
 

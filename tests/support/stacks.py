@@ -13,7 +13,7 @@ from support.product import IN_GUEST, jsonl, unspool
 from support.programs import program
 
 # An emulated processor takes far longer over each sample.
-RATE, CASE_MS = (499, 150) if IN_GUEST else (4999, 40)
+RATE, CASE_MS = (499, 80) if IN_GUEST else (4999, 40)
 
 ANY = r"(;[^;]+)*"
 # The C library's own frames, whose names vary with its version and its debug file.

@@ -17,7 +17,10 @@
 #define FRAME __attribute__((noipa, optimize("no-optimize-sibling-calls"), used))
 #endif
 
-static __thread long long case_end;
+/* A virtual machine's clock runs on while its host holds it up, which yields no samples. */
+#define LONGEST_ROUND_NS 1000000
+
+static __thread long long time_left, last_time;
 static void *changing_page;
 
 static inline __attribute__((always_inline)) long long cpu_time(void)
@@ -32,7 +35,8 @@ static FRAME void case_begin(const char *name)
     const char *length = getenv("CASE_MS");
     if (getenv("CASE_PARKS") && !changing_page)
         changing_page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    case_end = cpu_time() + (length ? strtol(length, NULL, 10) : 50) * 1000000LL;
+    time_left = (length ? strtol(length, NULL, 10) : 50) * 1000000LL;
+    last_time = cpu_time();
     prctl(PR_SET_NAME, name);
 }
 
@@ -40,7 +44,10 @@ static FRAME bool case_goes_on(void)
 {
     if (changing_page)
         mprotect(changing_page, 1, PROT_READ | PROT_EXEC);
-    if (cpu_time() < case_end)
+    long long spent = cpu_time() - last_time;
+    last_time += spent;
+    time_left -= spent < LONGEST_ROUND_NS ? spent : LONGEST_ROUND_NS;
+    if (time_left > 0)
         return true;
     prctl(PR_SET_NAME, "between");
     return false;
