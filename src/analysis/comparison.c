@@ -109,9 +109,9 @@ static struct usp_error *list_functions(struct comparison *comparison, const wei
               vector_resize(&occurrences, tree->names.keys.count));
     struct comparison_row *rows = comparison->rows.items;
     for (struct tree_walk walk = {0}; name_tree_step(tree, &walk, true);) {
-        uint32_t name = rows[tree->nodes.items[walk.node].name].subject =
-            tree->nodes.items[walk.node].name;
-        while (path.count >= walk.depth)
+        uint32_t name = tree->nodes.items[walk.node].name;
+        rows[name].subject = name;
+        while (path.count && path.count >= walk.depth)
             occurrences.items[path.items[--path.count]]--;
         TRY_ALLOC(vector_push(&path, name));
         bool is_outermost = !occurrences.items[name]++;

@@ -247,8 +247,9 @@ struct usp_error *scan_in_time_order(struct selection *selection,
     if (visitor->tracking)
         TRY(recording_visit_tracking(recording, hold_tracking, &merge));
     vector_sort(&merge.tracking, compare_tracking);
-    TRY_ALLOC(vector_reserve(&merge.heap, recording_segment_count(recording)));
-    for (size_t i = 0; visitor->sample && i < recording_segment_count(recording); i++) {
+    size_t segment_count = visitor->sample ? recording_segment_count(recording) : 0;
+    TRY_ALLOC(vector_reserve(&merge.heap, segment_count));
+    for (size_t i = 0; i < segment_count; i++) {
         const struct segment *segment = recording_segment(recording, i);
         if (selection_needs_segment(selection, segment))
             enqueue(&merge, (struct pending){.time = segment->times.first, .segment = segment});

@@ -48,7 +48,7 @@ static void put_branch(const struct report_view *view, const struct name_tree *t
     bool has_next = is_shown(view, tree, node->next_sibling);
     bool forks = has_next || tree->nodes.items[node->parent].first_child != index;
     screen_ink(view->screen, INK_FAINT);
-    buffer_put(out, margin->data, margin->size);
+    buffer_put_text(out, buffer_text(margin));
     if (forks) {
         buffer_put(out, has_next ? "|- " : "`- ", INDENT);
         buffer_put(margin, has_next ? "|  " : "   ", INDENT);

@@ -5,7 +5,7 @@
 #include "analysis/totals.h"
 #include "export/json.h"
 
-void json_note(struct json *json, const struct recorded_note *note);
+void json_note(struct json *json, const struct recorded_note *recorded);
 /* "stacks" */
 void json_stacks(struct json *json, const struct totals *totals);
 /* "lost", "losses" and "throttled" */

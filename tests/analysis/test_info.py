@@ -55,5 +55,6 @@ def test_a_recording_with_nothing_in_it():
     Script().write("empty")
     found = info("empty")
     assert (found["samples"], found["events"], found["discloses"]) == (0, [], [])
-    for command in ["report"], ["report", "--bottom-up"], ["diff", "empty"], ["export", "-f", "folded"]:
+    for command in (["report"], ["report", "--bottom-up"], ["diff", "empty"],
+                    ["export", "-f", "folded"]):
         assert "has no samples" in unspool(*command, "empty").stderr

@@ -100,7 +100,8 @@ def samples(count=1, **given):
 
 def recursion(depth):
     """A location that calls itself."""
-    return samples(kinds=b"\2\0\1", offsets=b"\0", known=b"\1\1", choices=bytes(depth - 3) + b"\xff")
+    choices = bytes(depth - 3) + b"\xff"
+    return samples(kinds=b"\2\0\1", offsets=b"\0", known=b"\1\1", choices=choices)
 
 
 @pytest.mark.unsanitized

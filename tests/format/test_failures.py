@@ -47,8 +47,8 @@ def test_a_reader_survives_each_failed_allocation(arguments):
 
 
 def test_the_writer_survives_each_failed_allocation():
-    def exported(recording):
-        return unspool("export", "-f", "jsonl", "--tracking", "-", input=recording, text=False).stdout
+    def exported(data):
+        return unspool("export", "-f", "jsonl", "--tracking", "-", input=data, text=False).stdout
 
     assert sweep([tool("write_example"), "every-kind"], "memory", b"memory", exported) > 50
 

@@ -19,11 +19,16 @@ void *__libc_realloc(void *block, size_t size);
 
 static atomic_long calls_left;
 
+static const char *setting(const char *name)
+{
+    return getenv(name) ?: "";
+}
+
 static bool fails(const char *kind, int number)
 {
-    if (!calls_left || strcmp(getenv("FAIL"), kind) != 0 || --calls_left)
+    if (!calls_left || strcmp(setting("FAIL"), kind) != 0 || --calls_left)
         return false;
-    close(creat(getenv("FAILED"), 0600));
+    close(creat(setting("FAILED"), 0600));
     errno = number;
     return true;
 }
@@ -31,7 +36,7 @@ static bool fails(const char *kind, int number)
 /* Runs after the constructors of the program's libraries, whose failures are not its business. */
 __attribute__((constructor)) static void start(void)
 {
-    calls_left = strtol(getenv("FAIL_AT"), NULL, 10);
+    calls_left = strtol(setting("FAIL_AT"), NULL, 10);
 }
 
 void *malloc(size_t size)
@@ -39,17 +44,17 @@ void *malloc(size_t size)
     return fails("memory", ENOMEM) ? NULL : __libc_malloc(size);
 }
 
-void *calloc(size_t count, size_t size)
+void *calloc(size_t nmemb, size_t size)
 {
-    return fails("memory", ENOMEM) ? NULL : __libc_calloc(count, size);
+    return fails("memory", ENOMEM) ? NULL : __libc_calloc(nmemb, size);
 }
 
-void *realloc(void *block, size_t size)
+void *realloc(void *ptr, size_t size)
 {
-    return fails("memory", ENOMEM) ? NULL : __libc_realloc(block, size);
+    return fails("memory", ENOMEM) ? NULL : __libc_realloc(ptr, size);
 }
 
-ssize_t write(int fd, const void *data, size_t size)
+ssize_t write(int fd, const void *buf, size_t n)
 {
-    return fd != STDERR_FILENO && fails("write", ENOSPC) ? -1 : syscall(SYS_write, fd, data, size);
+    return fd != STDERR_FILENO && fails("write", ENOSPC) ? -1 : syscall(SYS_write, fd, buf, n);
 }

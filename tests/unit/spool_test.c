@@ -29,7 +29,9 @@ static uint64_t digest_of(const struct sample *sample)
     const struct thread_info *thread = &sample->thread;
     const uint64_t numbers[] = {sample->event,  sample->cpu,  sample->time, sample->period,
                                 sample->status, sample->wait, thread->pid,  thread->tid};
-    uint64_t digest = mix_bytes(0, numbers, sizeof(numbers));
+    uint64_t digest = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+        digest = mix(digest, numbers[i]);
     const char *texts[] = {thread->comm, thread->process_name, thread->labels ?: ""};
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
         digest = mix_bytes(digest, texts[i], strlen(texts[i]));
