@@ -204,3 +204,19 @@ def test_script_text_gives_the_stacks_that_perf_printed(recording_with_lines, fi
             count for stack, count in expected.items() if stack[-1] == "leaf") > 0
     else:
         assert stacks == expected
+
+
+def test_interrupting_a_pipeline_keeps_perfs_last_samples():
+    record = f"perf record -q --no-bpf-event -e cpu-clock -F 997 --call-graph dwarf -o - {work()}"
+    pipeline = f"trap : INT; {record} 60000 | tee -i capture | {UNSPOOL} import - -q -o a.spool"
+    capture = pathlib.Path("capture")
+    with subprocess.Popen(["bash", "-c", pipeline], env=perf.environment(),
+                          start_new_session=True) as shell:
+        try:
+            while not capture.exists() or capture.stat().st_size < 2e6:
+                assert shell.poll() is None
+                time.sleep(0.02)
+        finally:
+            os.killpg(shell.pid, signal.SIGINT)
+    assert shell.returncode == 0
+    assert info("a.spool")["samples"] == len(perf.script(capture)) > 200

@@ -1,0 +1,3 @@
+from fuzz import perf_data_seeds
+
+write_seeds = perf_data_seeds.write_seeds
