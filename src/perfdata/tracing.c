@@ -47,8 +47,10 @@ static struct usp_error *read_system(struct cursor *data, const char *system, st
 struct usp_error *tracing_data_read(struct cursor *data, struct arena *storage, struct map *formats)
 {
     const uint8_t *start = cursor_take(data, strlen(magic));
-    if (!start || memcmp(start, magic, strlen(magic)) != 0)
+    if (!start || memcmp(start, magic, strlen(magic)) != 0) {
         cursor_fail(data);
+        return NULL;
+    }
     cursor_string(data); /* version */
     data->big_endian = cursor_u8(data);
     cursor_u8(data);  /* the size of a long */

@@ -72,10 +72,9 @@ struct buffer *perf_writer_begin(struct perf_writer *writer, uint32_t type, uint
     return &writer->pending;
 }
 
-struct usp_error *perf_writer_end(struct perf_writer *writer)
+static struct usp_error *end_unpadded(struct perf_writer *writer)
 {
     struct buffer *pending = &writer->pending;
-    put_padding(pending, pending->size - writer->record_start);
     TRY(buffer_check(pending));
     size_t size = pending->size - writer->record_start;
     if (size > RECORD_MAX_SIZE) {
@@ -85,6 +84,12 @@ struct usp_error *perf_writer_end(struct perf_writer *writer)
     memcpy(pending->data + writer->record_start + offsetof(struct perf_event_header, size),
            &(uint16_t){size}, sizeof(uint16_t));
     return flush(writer, FLUSH_SIZE);
+}
+
+struct usp_error *perf_writer_end(struct perf_writer *writer)
+{
+    put_padding(&writer->pending, writer->pending.size - writer->record_start);
+    return end_unpadded(writer);
 }
 
 struct usp_error *perf_writer_add_aux(struct perf_writer *writer, struct bytes record)
@@ -148,7 +153,8 @@ static struct usp_error *put_pipe_feature(struct perf_writer *writer,
     struct buffer *out = perf_writer_begin(writer, RECORD_FEATURE, 0);
     buffer_put_u64(out, feature->number);
     buffer_put(out, body->data, body->size);
-    return perf_writer_end(writer);
+    /* perf tells the versions of a feature apart by its size. */
+    return end_unpadded(writer);
 }
 
 static struct usp_error *start_pipe(struct perf_writer *writer)

@@ -1,5 +1,5 @@
 /* perf script text or folded stacks, in any wrapping. */
-#include "fuzz/import_input.h"
+#include "import_input.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,7 +1,7 @@
 /* A perf.data of either mode. A pipe's capture is read both as a file and as a stream. */
 #include <sys/mman.h>
 
-#include "fuzz/import_input.h"
+#include "import_input.h"
 #include "perfdata/file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -8,7 +8,7 @@ from support.product import folded, info, jsonl, unspool
 
 
 def test_every_recording_has_its_samples_from_a_file_a_pipe_and_a_pack():
-    for path, counts, _ in perf.corpus_recordings():
+    for path, counts in perf.corpus_recordings():
         unspool("import", path, "-o", "file.spool")
         unspool("import", "-", "-o", "pipe.spool", input=path.read_bytes(), text=False)
         unspool("pack", path, "-o", f"{path.name}.pack")

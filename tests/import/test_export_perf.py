@@ -173,7 +173,7 @@ def test_stack_too_deep_for_a_record_keeps_its_inner_frames():
 
 
 def test_perf_finds_every_sample_of_the_public_recordings():
-    for path, counts, _ in perf.corpus_recordings():
+    for path, counts in perf.corpus_recordings():
         export(path)
         assert info("out.data")["samples"] == counts["SAMPLE"], path
         if counts["SAMPLE"]:
@@ -181,6 +181,11 @@ def test_perf_finds_every_sample_of_the_public_recordings():
             # perf shows a sample once for each counter that it read.
             each = 2 if "add_counter" in path.name else 1
             assert len(lines.split()) == each * counts["SAMPLE"], path
+        # With --no-itrace, perf cannot step over AUX data in a pipe.
+        if counts["SAMPLE"] and not counts["AUXTRACE"]:
+            pipeline = f"{UNSPOOL} export --format perf --idle {path} | perf script --no-itrace"
+            piped = run("sh", "-c", f"{pipeline} -F tid -G -i -", env=perf.environment()).stdout
+            assert piped == lines, path
 
 
 def packets(dump):
@@ -194,6 +199,8 @@ def test_intel_pt_packets_are_the_same():
     original = packets(perf.perf("report", "-D", "-i", path).stdout)
     assert sum(" TNT " in line for line in original) > 1000
     assert packets(perf.perf("report", "-D", "-i", "out.data").stdout) == original
+    pipeline = f"{UNSPOOL} export --format perf a.spool | perf report -D -i -"
+    assert packets(run("sh", "-c", pipeline, env=perf.environment()).stdout) == original
 
 
 @pytest.mark.parametrize("name, fields", [

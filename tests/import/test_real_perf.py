@@ -171,6 +171,8 @@ def test_tracepoint_fields_come_back_out():
     expected = perf.perf("script", "-i", "perf.data").stdout
     assert "filename=/bin/true" in expected and "comm=true" in expected
     assert perf.perf("script", "-i", "out.data").stdout == expected
+    pipeline = f"{UNSPOOL} export --format perf a.spool | perf script -i -"
+    assert run("sh", "-c", pipeline, env=perf.environment()).stdout.split() == expected.split()
 
 
 @pytest.fixture(scope="module")
@@ -186,8 +188,9 @@ def recording_with_lines(tmp_path_factory):
     ("-F", "+srcline"), ("--show-task-events", "--show-mmap-events"),
     ("--hide-call-graph",), ("--inline",),
 ], ids=" ".join)
-def test_script_text_gives_the_stacks_that_perf_printed(recording_with_lines, fields):
+def test_script_text_gives_the_stacks_that_perf_printed(recording_with_lines, fields, monkeypatch):
     data, samples = recording_with_lines
+    monkeypatch.chdir(data.parent)  # where perf's cache has the vDSO
     text = perf.perf("script", "--no-inline", *fields, "-i", data).stdout
     pathlib.Path("text").write_text(text)
     depth = 1 if "--hide-call-graph" in fields else None

@@ -61,9 +61,9 @@ def corpus(name=""):
 
 
 def corpus_recordings():
-    """Each public recording's path, its count of records by type, and whether perf 6.1 reads it."""
+    """Each public recording's path, and its counts of records by type."""
     with open(corpus("perf-data.tsv"), newline="") as table:
         for row in csv.DictReader(table, delimiter="\t"):
             pairs = (each.split("=") for each in row["records"].split())
             counts = collections.Counter({name: int(count) for name, count in pairs})
-            yield corpus("perf-data") / row["file"], counts, row["perf_6.1"] == "reads it"
+            yield corpus("perf-data") / row["file"], counts
