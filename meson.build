@@ -31,7 +31,8 @@ library_dependencies = [
 # A layer's own meson.build adds its libraries and generated sources to the two lists above.
 foreach layer : [
   'base', 'model', 'binary', 'unwind', 'symbols', 'spool', 'pack', 'perfdata', 'stream', 'import',
-  'analysis', 'export', 'view', 'events', 'capture', 'inprocess', 'record', 'control', 'api',
+  'analysis', 'export', 'view', 'events', 'capture', 'inprocess', 'record', 'control',
+  'profiler', 'api',
 ]
   library_sources += run_command(list_files, 'src' / layer, '*.c', check: true).stdout().split()
   if fs.exists('src' / layer / 'meson.build')

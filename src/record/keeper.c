@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
+#include "record/sampling.h"
 
 /* Together they keep the promise that a sample and its names reach the disk within a second. */
 #define FLUSH_INTERVAL (800 * NS_PER_MS)
@@ -14,7 +15,7 @@
 
 struct usp_error *recorder_flush(struct recorder *recorder, uint64_t deadline)
 {
-    TRY(capture_flush(recorder->capture));
+    TRY(sampling_flush(recorder));
     TRY(symbolizer_wait(recorder->collector.symbolizer, NAMING_FUNCTIONS, deadline));
     return spool_source_flush(recorder->collector.source);
 }
@@ -55,8 +56,9 @@ static struct usp_error *follow_cpus(struct recorder *recorder)
 
 static struct usp_error *keep_until_over(struct recorder *recorder)
 {
-    struct pollfd watched[] = {{recorder->keeper_stop_fd, POLLIN},
-                               {capture_cpu_watch(recorder->capture), POLLIN}};
+    struct pollfd watched[] = {
+        {recorder->keeper_stop_fd, POLLIN},
+        {recorder->capture ? capture_cpu_watch(recorder->capture) : -1, POLLIN}};
     bool ends_with_targets = !recorder->options.is_controlled && !recorder->launch.pid;
     struct settling settling = {0};
     uint64_t next_flush = clock_now() + FLUSH_INTERVAL;

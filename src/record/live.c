@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "record/requests.h"
-#include "record/state.h"
+#include "record/sampling.h"
 #include "stream/address.h"
 
 /* How long a copy that ends now waits for the names of its functions, and then for the disk. */
@@ -25,7 +25,7 @@ static struct usp_error *request(struct recorder *recorder, const struct change 
         return hub_prepare_removal(recorder->hub, change->text);
     CLEANUP(event_list_free) struct event_list events = {0};
     TRY(change_parse_events(change, &events));
-    return request_change(recorder->capture, change, &events, recorder->options.rate);
+    return sampling_request(recorder, change, &events);
 }
 
 static struct usp_error *prepare(struct recorder *recorder, const struct change *changes,
@@ -33,7 +33,7 @@ static struct usp_error *prepare(struct recorder *recorder, const struct change 
 {
     for (size_t i = 0; i < count; i++)
         TRY(request(recorder, &changes[i]));
-    TRY(capture_prepare(recorder->capture));
+    TRY(sampling_prepare(recorder));
     if (includes(changes, count, CHANGE_REMOVE_OUTPUT))
         TRY(recorder_flush(recorder, clock_now() + CLOSING_PATIENCE));
     return hub_commit(recorder->hub);
@@ -71,18 +71,18 @@ struct usp_error *recorder_apply(struct recorder *recorder, const struct change 
         return error_new(USP_ERROR_NOT_FOUND, "the recording has ended");
     struct usp_error *refusal = prepare(recorder, changes, count);
     if (refusal) {
-        capture_abort(recorder->capture);
+        sampling_abort(recorder);
         hub_abort(recorder->hub);
         return refusal;
     }
-    uint64_t time = capture_now(recorder->capture);
-    TRY(capture_commit(recorder->capture));
+    uint64_t time = sampling_now(recorder);
+    TRY(sampling_commit(recorder));
     for (size_t i = 0; i < count; i++)
         TRY(store(recorder, changes[i], time));
     if (includes(changes, count, CHANGE_REMOVE_OUTPUT))
         hub_drain(recorder->hub, clock_now() + CLOSING_PATIENCE);
     if (includes(changes, count, CHANGE_ROTATE)) {
-        TRY(capture_flush(recorder->capture));
+        TRY(sampling_flush(recorder));
         TRY(hub_rotate(recorder->hub));
     }
     if (includes(changes, count, CHANGE_DUMP))
@@ -107,7 +107,7 @@ recorder_with_status(struct recorder *recorder,
     CLEANUP(status_free)
     struct recorder_status status = {recorder->unwinder, clock_now() - recorder->started,
                                      recorder_tally(recorder)};
-    TRY(capture_get_status(recorder->capture, &status.capture));
+    TRY(sampling_get_status(recorder, &status.capture));
     TRY(hub_get_status(recorder->hub, &status.outputs));
     return use(&status, context);
 }

@@ -6,15 +6,13 @@
 #include "record/keeper.h"
 #include "record/properties.h"
 #include "record/requests.h"
+#include "record/sampling.h"
 
 /* What the rings are sized for, since probes, tracepoints and waits have no rate of their own. */
 #define ASSUMED_HITS_PER_SECOND 20000
 #define CLOSING_STEP (2 * NS_PER_SECOND)
 
 const char *const unwinder_names[] = {"auto", "kernel", "copy", "fp", "in-process", NULL};
-
-/* The events of each change of the setup. */
-typedef VECTOR(struct event_list) parsed_setup;
 
 static void parsed_setup_free(parsed_setup *parsed)
 {
@@ -66,8 +64,6 @@ static struct usp_error *open_capture(struct recorder *recorder, enum unwinder u
 {
     static const enum capture_unwinder ways[] = {
         [UNWIND_KERNEL] = CAPTURE_KERNEL, [UNWIND_COPY] = CAPTURE_COPY, [UNWIND_FP] = CAPTURE_FP};
-    if (unwinder == UNWIND_IN_PROCESS)
-        return error_new(USP_ERROR_UNSUPPORTED, "this build has no in-process unwinder");
     if (recorder->options.is_controlled)
         needs = (struct capture_needs){
             true, true, true, true, true, MAX(needs.samples_per_second, ASSUMED_HITS_PER_SECOND)};
@@ -80,8 +76,16 @@ static struct usp_error *open_capture(struct recorder *recorder, enum unwinder u
     return capture_new(&options, recorder->collector.binaries, &consumer, &recorder->capture);
 }
 
-static struct usp_error *choose_unwinder(struct recorder *recorder, struct capture_needs needs)
+static struct usp_error *choose_unwinder(struct recorder *recorder, const parsed_setup *parsed)
 {
+    struct capture_needs needs = needs_of(&recorder->options, parsed);
+    if (recorder->options.unwinder == UNWIND_IN_PROCESS) {
+        struct usp_error *error = open_gateway(recorder, parsed);
+        if (usp_error_code(error) != USP_ERROR_UNSUPPORTED)
+            return error;
+        return error_wrap(error,
+                          "use --unwind kernel, copy or fp, since in-process does not apply");
+    }
     if (recorder->options.unwinder != UNWIND_AUTO)
         return open_capture(recorder, recorder->options.unwinder, needs);
     AUTO(usp_error) *refusal = open_capture(recorder, UNWIND_KERNEL, needs);
@@ -91,7 +95,19 @@ static struct usp_error *choose_unwinder(struct recorder *recorder, struct captu
     if (needs.probes || needs.off_cpu)
         return error_wrap(TAKE(refusal), "%s --unwind kernel",
                           needs.probes ? "probes need" : "--off-cpu needs");
+    /* A recorder that takes changes is expected to take all of them. */
+    AUTO(usp_error) *obstacle = NULL;
+    if (recorder->options.command.argv && !recorder->options.is_controlled &&
+        !(obstacle = open_gateway(recorder, parsed))) {
+        observer_notice(recorder->options.observer,
+                        "using --unwind in-process, which leaves out time in the kernel: %s",
+                        usp_error_message(refusal));
+        return NULL;
+    }
     TRY(open_capture(recorder, UNWIND_FP, needs));
+    if (obstacle)
+        observer_notice(recorder->options.observer, "--unwind in-process does not apply: %s",
+                        usp_error_message(obstacle));
     observer_notice(recorder->options.observer,
                     "using --unwind fp, which cuts stacks at code without frame pointers: %s",
                     usp_error_message(refusal));
@@ -138,13 +154,14 @@ struct usp_error *recorder_start(const struct recorder_options *options, struct 
     struct collector *collector = &recorder->collector;
     TRY(collector_init(collector, hub_sink(hub), options->level, &options->binaries,
                        &options->names));
-    TRY(choose_unwinder(recorder, needs_of(options, &parsed)));
-    TRY(collector_add_lanes(collector, capture_lane_count(recorder->capture)));
-    TRY(describe_recording(collector->source, options, recorder->unwinder,
-                           capture_now(recorder->capture)));
+    TRY(choose_unwinder(recorder, &parsed));
+    if (!recorder->gateway)
+        TRY(collector_add_lanes(collector, capture_lane_count(recorder->capture)));
+    TRY(describe_recording(collector->source, options, recorder->unwinder, sampling_now(recorder)));
     if (options->command.argv)
-        TRY(launch_hold(&options->command, &descriptors, &recorder->launch));
-    TRY(set_up(recorder, &parsed));
+        TRY(launch_hold(&recorder->options.command, &descriptors, &recorder->launch));
+    if (!recorder->gateway)
+        TRY(set_up(recorder, &parsed));
     if (options->command.argv)
         TRY(launch_release(&recorder->launch));
     recorder->started = clock_now();
@@ -158,7 +175,7 @@ static struct usp_error *end_sampling(struct recorder *recorder)
 {
     HOLD(&recorder->mutex);
     recorder->is_stopped = true;
-    return capture_stop(recorder->capture);
+    return sampling_stop(recorder);
 }
 
 /* In steps, so that what has been named is on the disk should the recorder be killed. */
@@ -195,6 +212,7 @@ void recorder_free(struct recorder *recorder)
     keeper_stop(recorder);
     launch_cancel(&recorder->launch);
     capture_free(recorder->capture);
+    gateway_free(recorder->gateway);
     collector_free(&recorder->collector);
     auto_close(&recorder->done_fd);
     usp_error_free(recorder->failure);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/thread.h"
+#include "inprocess/gateway.h"
 #include "record/recorder.h"
 
 struct recorder {
@@ -15,6 +16,8 @@ struct recorder {
 
     pthread_mutex_t mutex; /* its holder controls the capture */
     struct capture *capture;
+    struct gateway *gateway;     /* in its place, with UNWIND_IN_PROCESS */
+    bool wants_pause, is_paused; /* of the gateway */
     bool is_stopped;
 
     pthread_t keeper;
