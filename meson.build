@@ -52,13 +52,33 @@ core = declare_dependency(
   dependencies: library_dependencies,
 )
 
-unspool = executable('unspool',
-  run_command(list_files, 'src/cli', '*.c', check: true).stdout().split(),
-  dependencies: core,
-  install: true,
+command_sources = []
+foreach source : run_command(list_files, 'src/cli', '*.c', check: true).stdout().split()
+  if source != 'src/cli/main.c'
+    command_sources += files(source)
+  endif
+endforeach
+unspool = executable('unspool', 'src/cli/main.c', command_sources, dependencies: core)
+
+# The public libraries, in which only usp_ names are visible. packaging/install installs all this.
+# Signal handlers and threads' destructors run the shared one's code, so it is never unloaded.
+version_script = meson.project_source_root() / 'packaging/libunspool.map'
+shared_library('unspool',
+  link_whole: core_library,
+  dependencies: library_dependencies,
+  link_args: ['-Wl,--version-script=' + version_script, '-Wl,-z,now', '-Wl,-z,nodelete'],
+  link_depends: version_script,
+  version: meson.project_version(),
+  soversion: 0,
+)
+custom_target('static-library',
+  input: core_library,
+  output: 'libunspool.a',
+  command: [find_program('packaging/make-static-library'), '@OUTPUT@', '@INPUT@', cc.cmd_array()],
+  build_by_default: true,
 )
 
-foreach folder : ['packaging', 'tests', 'examples', 'bench']
+foreach folder : ['packaging', 'tests', 'bench']
   if fs.exists(folder / 'meson.build')
     subdir(folder)
   endif

@@ -279,8 +279,8 @@ struct usp_recorder_options {
 struct usp_error *usp_recorder_start(const struct usp_recorder_options *options,
                                      struct usp_recorder **recorder);
 /*
- * Carries out one request of the control protocol, such as "set-rate cpu-clock 99" or "status
- * --json", and appends what it answers to `answer`, which may be NULL. Any thread may call it.
+ * Carries out one request of the control protocol, such as "set-rate cpu-clock 99" or
+ * "status-json", and appends the answer to `answer`, which may be NULL. Any thread may call it.
  */
 struct usp_error *usp_recorder_control(struct usp_recorder *recorder, const char *request,
                                        struct usp_buffer *answer);

@@ -4,9 +4,9 @@
 #include "inprocess/sampler/loaded_code.h"
 #include "inprocess/sampler/sampling_signal.h"
 #include "profiler/history.h"
-#include "profiler/jit_names.h"
 #include "profiler/jit_registry.h"
 #include "profiler/own_threads.h"
+#include "profiler/registered_names.h"
 #include "record/properties.h"
 
 #define DRAIN_INTERVAL (10 * NS_PER_MS)
@@ -30,7 +30,7 @@ struct profiler {
     bool is_stopping;
     struct usp_error *failure;
     struct own_threads threads;
-    struct jit_names jit;
+    struct registered_names jit;
     struct map generated_binaries; /* a set */
     VECTOR(struct frame) frames;
     uint64_t next_scan, next_flush;
@@ -51,7 +51,7 @@ static struct usp_error *on_sample(void *collector, unsigned lane, const struct 
         *frame = given->frames[i];
         bool is_named = !map_find(&profiler->generated_binaries, frame->binary);
         if (!is_named)
-            TRY(jit_names_apply(&profiler->jit, frame, sample.time, &is_named));
+            TRY(registered_names_apply(&profiler->jit, frame, sample.time, &is_named));
         if (!is_named)
             frame->offset = profiler->encoder.jit_offset(collector, frame->binary,
                                                          frame_lookup_offset(frame), sample.time) +
@@ -99,7 +99,7 @@ static struct usp_error *tick(struct profiler *profiler)
     /* The program may have installed a handler of its own since. */
     sampling_signal_claim(sigaction);
     TRY(harvester_drain(profiler->threads.harvester));
-    jit_names_forget(&profiler->jit, now - MIN(now, SAMPLE_LATENESS));
+    registered_names_forget(&profiler->jit, now - MIN(now, SAMPLE_LATENESS));
     if (now < profiler->next_flush)
         return NULL;
     profiler->next_flush = now + FLUSH_INTERVAL;
@@ -135,8 +135,8 @@ static struct usp_error *assemble(struct profiler *profiler, const struct profil
     TRY(describe_recording(collector->source, &like, UNWIND_IN_PROCESS, clock_now()));
     TRY(spool_define_event(collector->source,
                            &(struct event_info){0, EVENT_CLOCK, "cpu-clock", options->frequency}));
-    profiler->jit =
-        (struct jit_names){collector->binaries, collector->source, options->policy != SYMBOLS_ALL};
+    profiler->jit = (struct registered_names){collector->binaries, collector->source,
+                                              options->policy != SYMBOLS_ALL};
     profiler->consumer = profiler->encoder = collector_consumer(collector);
     profiler->consumer.sample = on_sample;
     profiler->consumer.jit_offset = keep_address;
@@ -280,7 +280,7 @@ void profiler_free(struct profiler *profiler)
     harvester_free(profiler->threads.harvester);
     collector_free(&profiler->collector);
     history_free(profiler->history);
-    jit_names_free(&profiler->jit);
+    registered_names_free(&profiler->jit);
     map_free(&profiler->generated_binaries);
     vector_free(&profiler->frames);
     usp_error_free(profiler->failure);

@@ -30,7 +30,8 @@ struct program {
     row_list *rows;
     uint64_t position; /* within the entry's code */
     uint64_t address_budget;
-    /* Without a builder, the program runs only until the state holds for `wanted`. */
+    /* advance_to makes rows; skip_to only runs until the state holds for `wanted`. */
+    void (*advance)(struct program *program, uint64_t position);
     uint64_t wanted;
     bool is_found;
     struct state state, initial, remembered[MAX_REMEMBERED];
@@ -88,6 +89,7 @@ static void set_cfa_expression(struct program *program, struct bytes expression)
 
 static void skip_to(struct program *program, uint64_t position)
 {
+    position = MIN(position, program->entry->size);
     if (position <= program->position)
         return;
     program->is_found = position > program->wanted;
@@ -103,10 +105,6 @@ static void advance_to(struct program *program, uint64_t position)
     const struct cfi_entry *entry = program->entry;
     struct state *state = &program->state;
     position = MIN(position, entry->size);
-    if (!program->builder) {
-        skip_to(program, position);
-        return;
-    }
     while (program->position < position) {
         if (state->cfa_expression.size) {
             set_cfa_expression(program, state->cfa_expression);
@@ -194,7 +192,7 @@ static int64_t scaled(const struct program *program, uint64_t count)
 
 static void advance_by(struct program *program, uint64_t count)
 {
-    advance_to(program, program->position + count * program->common->code_factor);
+    program->advance(program, program->position + count * program->common->code_factor);
 }
 
 /* The instructions whose first operand is a register. */
@@ -265,8 +263,9 @@ static bool execute(struct program *program, struct cursor *code)
     case DW_CFA_set_loc: {
         uint64_t address =
             program->section->address + (code->data - program->section->contents.data);
-        advance_to(program, cfi_read_pointer(code, program->common->address_encoding, address) -
-                                program->entry->address);
+        program->advance(program,
+                         cfi_read_pointer(code, program->common->address_encoding, address) -
+                             program->entry->address);
         return true;
     }
     case DW_CFA_offset:
@@ -344,7 +343,7 @@ static void compile_entry(struct program *program, const struct cfi_entry *entry
 void cfi_compile(const struct cfi_section *section, struct table_builder *builder, row_list *rows)
 {
     struct program program = {section, .builder = builder, .rows = rows,
-                              .address_budget = ADDRESS_BUDGET};
+                              .address_budget = ADDRESS_BUDGET, .advance = advance_to};
     vector_each(entry, &section->entries)
         compile_entry(&program, entry);
 }
@@ -356,7 +355,8 @@ struct rule cfi_rule_at(const struct cfi_section *section, const struct cfi_comm
     uint64_t into = address - entry->address;
     if (!entry->size || (into >= entry->size && (into > entry->size || !common->is_signal)))
         return (struct rule){.kind = RULE_NONE};
-    struct program program = {section, common, entry, .wanted = MIN(into, entry->size - 1)};
+    struct program program = {section, common, entry, .advance = skip_to,
+                              .wanted = MIN(into, entry->size - 1)};
     struct state *state = &program.state;
     if (!run_entry(&program))
         return (struct rule){STACK_MALFORMED_BINARY, RULE_STOP};

@@ -1,18 +1,18 @@
-#include "profiler/jit_names.h"
+#include "profiler/registered_names.h"
 
 #include "base/vector.h"
 #include "profiler/jit_registry.h"
 
 #define MAX_VERSION ((1U << (64 - JIT_VERSION_SHIFT)) - 1)
 
-void jit_names_free(struct jit_names *names)
+void registered_names_free(struct registered_names *names)
 {
     map_free(&names->places);
     map_free(&names->lined_frames);
 }
 
 /* Each piece of code gets a version of its own, so that pieces may share an address. */
-static struct usp_error *define_code(struct jit_names *names, const struct jit_code *code,
+static struct usp_error *define_code(struct registered_names *names, const struct jit_code *code,
                                      uint64_t *place)
 {
     if (!names->binary || names->last_version == MAX_VERSION) {
@@ -33,7 +33,7 @@ static struct usp_error *define_code(struct jit_names *names, const struct jit_c
     return sink.function(sink.context, &function);
 }
 
-static struct usp_error *define_line(struct jit_names *names, const struct jit_code *code,
+static struct usp_error *define_line(struct registered_names *names, const struct jit_code *code,
                                      uint64_t address, const struct frame *frame)
 {
     const struct {
@@ -54,8 +54,8 @@ static struct usp_error *define_line(struct jit_names *names, const struct jit_c
                   : NULL;
 }
 
-struct usp_error *jit_names_apply(struct jit_names *names, struct frame *frame, uint64_t time,
-                                  bool *is_known)
+struct usp_error *registered_names_apply(struct registered_names *names, struct frame *frame,
+                                         uint64_t time, bool *is_known)
 {
     uint64_t address = frame_lookup_offset(frame);
     const struct jit_code *code = jit_registry_find(address, time);
@@ -72,10 +72,10 @@ struct usp_error *jit_names_apply(struct jit_names *names, struct frame *frame, 
 
 static void forget_code(void *names, uint64_t serial)
 {
-    map_remove(&((struct jit_names *)names)->places, serial);
+    map_remove(&((struct registered_names *)names)->places, serial);
 }
 
-void jit_names_forget(struct jit_names *names, uint64_t time)
+void registered_names_forget(struct registered_names *names, uint64_t time)
 {
     jit_registry_forget(time, forget_code, names);
 }

@@ -6,7 +6,7 @@
 #include "spool/writer.h"
 
 /* Zeroed but for the first three. */
-struct jit_names {
+struct registered_names {
     struct binary_set *binaries;
     struct spool_source *source;
     bool is_withheld; /* by the symbol policy: only ranges are stored */
@@ -15,10 +15,11 @@ struct jit_names {
     struct map lined_frames; /* a set */
 };
 
-void jit_names_free(struct jit_names *names);
+void registered_names_free(struct registered_names *names);
 
 /* Moves a frame of generated code into a binary of its own, if the registry knows the code. */
-MUST_USE struct usp_error *jit_names_apply(struct jit_names *names, struct frame *frame,
-                                           uint64_t time, bool *is_known);
+MUST_USE struct usp_error *registered_names_apply(struct registered_names *names,
+                                                  struct frame *frame, uint64_t time,
+                                                  bool *is_known);
 /* No sample from before `time` is still to come. */
-void jit_names_forget(struct jit_names *names, uint64_t time);
+void registered_names_forget(struct registered_names *names, uint64_t time);
