@@ -1,11 +1,13 @@
 """Kernel names from the running kernel, from a copy of its list, and from an image."""
 
 import pathlib
+import re
 
 import pytest
 
 from support import symbols
-from support.product import run, tool
+from support.product import folded, run, tool
+from support.programs import program
 
 TEXT = 0xFFFFFFFF81000000
 LIST = """\
@@ -124,3 +126,9 @@ def test_hidden_addresses():
     finally:
         setting.write_text(before)
     assert "kernel.kptr_restrict is 2" in named.notices and "kptr_restrict" in named.provenance
+
+
+@pytest.mark.privileged
+def test_bpf_program_that_comes_and_goes(record):
+    record(program("symbols/bpf_spinner.c"))
+    assert re.fullmatch(r"bpf_prog_\w{16}_spinner", folded("a.spool").most_common(1)[0][0][-1])
