@@ -79,6 +79,21 @@ def test_import_needs_no_inject(runtime):
     assert names_by_phase() == {"a": {"first"}, "b": {"second"}}
 
 
+def test_import_of_another_users_map(runtime, monkeypatch):
+    pid = run("perf", "record", "-N", "-e", "cpu-clock", "--call-graph", "dwarf", "-o", "perf.data",
+              "--", runtime, "map=theirs", "sh=chown 12345 $MAP", "run=a").stdout.strip()
+    os.mkdir("kept")
+    try:
+        assert "--symfs" in unspool("import", "perf.data", "-o", "a.spool").stderr
+        monkeypatch.setenv("SUDO_UID", "12345")
+        unspool("import", "perf.data", "-o", "b.spool")
+    finally:
+        shutil.move(f"/tmp/perf-{pid}.map", "kept")
+    unspool("import", "perf.data", "--symfs", "kept", "-o", "c.spool")
+    assert names_by_phase("a.spool") == {"a": {"?"}}
+    assert names_by_phase("b.spool") == names_by_phase("c.spool") == {"a": {"theirs"}}
+
+
 def test_container(record, runtime):
     shutil.copy(runtime, "jit")
     inside = "mount -t tmpfs none /tmp && ./jit rest map=inner run=a >/dev/null"

@@ -67,7 +67,9 @@ static void read_status(struct jit_origin *origin)
 void jit_origin_init(struct jit_origin *origin, struct jit_places *places,
                      const struct mapped_file *mapped)
 {
-    *origin = (struct jit_origin){mapped->pid, mapped->pid, {geteuid(), geteuid()}};
+    const char *invoker = geteuid() ? NULL : secure_getenv("SUDO_UID");
+    *origin = (struct jit_origin){
+        mapped->pid, mapped->pid, {geteuid(), invoker ? strtoul(invoker, NULL, 10) : geteuid()}};
     if (!places->options->is_live)
         return;
     int32_t task;
@@ -115,7 +117,9 @@ static int open_trusted(struct jit_origin *origin, const struct jit_places *plac
         reason = "it is older than the process";
     else
         return take_fd(&fd);
-    snprintf(refusal->text, sizeof(refusal->text), "not using %s: %s", path, reason);
+    snprintf(refusal->text, sizeof(refusal->text),
+             "not using %s: %s; if it is the right one, copy it to a folder for --symfs", path,
+             reason);
     return -1;
 }
 

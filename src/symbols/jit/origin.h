@@ -34,7 +34,7 @@ void jit_origin_init(struct jit_origin *origin, struct jit_places *places,
 bool is_jitdump_path(const char *path);
 
 struct jit_refusal {
-    char text[PATH_MAX + 96];
+    char text[PATH_MAX + 160];
 };
 
 /* A descriptor, or -1. `refusal` is written only for a file that is there but cannot be trusted. */
