@@ -41,6 +41,17 @@ def test_a_click_zooms_and_the_fragment_restores_it(shop_page, shop_html, stacks
     assert page.text("#zoomed") == ""
 
 
+def test_a_long_trunk_is_scrolled_past(view):
+    script = Script()
+    event = script.event("cpu-clock", CLOCK, frequency=100)
+    for name in ("left", "right"):
+        stack = [Code("trunk")] * 60 + [Code(name)] * 60
+        script.sample(event, 0, 1, Thread(1, 1, "job", "job"), stack)
+    page = view(script.write("trunk.spool"))
+    assert page.hover(page.flame_point(61, 0.25)).startswith("trunk\n")
+    assert page.hover(page.flame_point(62, 0.25)).startswith("left\n")
+
+
 def test_tooltips_give_binary_file_and_line(shop_page):
     tooltip = shop_page.hover(shop_page.flame_point(3, 0.1))
     for words in ("Binary\nshop", "src/parse.c:20 (", "src/parse.c:31 ("):

@@ -17,12 +17,14 @@ import { FONT_FAMILY, Surface, fitText } from "./surface.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import { functionOf, isInlined } from "./tree.js";
 
+/** @import { Box } from "./boxes.js" */
 /** @import { Placed } from "./flame_layout.js" */
 /** @import { Scene } from "./scene.js" */
 /** @import { Store } from "./state.js" */
 
 export const LABEL_INSET = 4;
 export const NARROWEST_LABELLED = 26;
+const TRUNK = 0.9;
 
 /** @param {number} frame */
 export function labelFont(frame) {
@@ -68,6 +70,7 @@ export class FlameView {
     const isShown = scene.view === "flame" || scene.view === "inverted";
     const hasZoomed = scene.state.zoom !== this.#scene.state.zoom;
     const hasTurned = scene.view !== this.#scene.view;
+    const isFirst = !this.#rows.length;
     this.#scene = scene;
     this.#host.hidden = byId("flame-footer").hidden = !isShown || !graphOf(scene).root.width;
     byId("reset-zoom").hidden = this.#host.hidden || !scene.state.zoom;
@@ -80,10 +83,20 @@ export class FlameView {
     const caption = zoomed.parent ? [amount, ` in ${functionIn(scene, zoomed).label}`] : [];
     byId("zoomed").replaceChildren(...caption);
     this.#paint();
-    if (hasZoomed || hasTurned) {
-      const rowsAbove = Math.floor(this.#surface.height / ROW_HEIGHT / 4);
-      this.#host.scrollTop = (zoomed.depth - rowsAbove) * ROW_HEIGHT;
-    }
+    if (isFirst || hasZoomed || hasTurned) this.#host.scrollTop = this.#topRow(zoomed) * ROW_HEIGHT;
+  }
+
+  /**
+   * Shows a zoomed frame near the top. Otherwise skips the frames that nearly all stacks share, if
+   * they would leave little room for the rest.
+   * @param {Box} zoomed
+   */
+  #topRow(zoomed) {
+    const { width, height } = this.#surface;
+    const visible = Math.floor(height / ROW_HEIGHT);
+    if (zoomed.parent) return zoomed.depth - Math.floor(visible / 4);
+    const fork = this.#rows.findIndex((row) => row.every((placed) => placed.width < TRUNK * width));
+    return fork > visible / 2 ? fork - 3 : 0;
   }
 
   #paint() {
