@@ -30,7 +30,7 @@ STATUSES = """complete kernel-only as-given max-depth no-unwind-info unsupported
     uretprobe frame-pointer not-recorded unknown-mappings malformed-binary table-space
     parked-in-part""".split()
 CAUSES = """ring-full parking-full queue-full nested-programs throttled tracking slow-subscriber
-    hardware""".split()
+    hardware signal-blocked""".split()
 WAITS = (None, "sleeping", "io", "preempted")
 NOTE_KINDS = ("loss", "throttle", "unthrottle", "mark", "change")
 TRACKING_KINDS = ("fork", "exit", "comm", "exec", "map", "unmap")

@@ -11,6 +11,7 @@ import pytest
 from support import chunks
 from support.chunks import RECORDINGS, Chunk, columns, record
 from support.product import ROOT, info, jsonl, run, tool, unspool
+from support.scripted_recording import CLOCK, Code, Script, Thread
 
 sys.path.append(str(ROOT / "examples"))
 reader = importlib.import_module("read_spool")
@@ -154,6 +155,21 @@ def test_they_pass_over_the_same_additions():
     parts.append(Chunk(chunks.NOTES, columns(notes, b"new column"), count=2, source=2))
     pathlib.Path("later").write_bytes(chunks.join(parts, version=(1, 7)))
     assert_readers_agree("later")
+
+
+def test_they_and_the_document_know_the_same_causes_and_statuses():
+    script = Script()
+    event = script.event("cpu-clock", CLOCK)
+    for status in range(len(reader.STATUSES) + 1):
+        script.sample(event, status, 1, Thread(1, 1, "job", "job"), [Code("main")], status=status)
+    parts = chunks.split(pathlib.Path(script.write("statuses")).read_bytes())
+    causes = range(len(reader.CAUSES) + 1)
+    losses = b"".join(record(0, bytes([0, 0, cause, 1, 0])) for cause in causes)
+    parts.append(Chunk(chunks.NOTES, columns(losses), count=len(causes), source=2))
+    pathlib.Path("all").write_bytes(chunks.join(parts))
+    assert_readers_agree("all")
+    document = (ROOT / "docs/format.md").read_text()
+    assert [name for name in reader.CAUSES + reader.STATUSES if f"`{name}`" not in document] == []
 
 
 @pytest.mark.privileged
