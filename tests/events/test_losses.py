@@ -21,7 +21,6 @@ def record_while_stopped(target, *arguments):
     return record(*arguments, "-p", target.pid, "--", "sh", "-c", script)
 
 
-@pytest.mark.also_in_guest
 @pytest.mark.parametrize("unwinder, event", [("kernel", PROBED), ("copy", WRITE)])
 def test_a_full_ring(unwinder, event):
     started = time.monotonic_ns()

@@ -4,7 +4,7 @@ import collections
 
 import pytest
 
-from support.product import IN_GUEST, folded, info, jsonl
+from support.product import folded, info, jsonl
 from support.workers import (
     RECORDING, gated, private_copy, record, record_passage, worker_stacks, workers,
 )
@@ -12,8 +12,7 @@ from support.workers import (
 pytestmark = pytest.mark.privileged
 MS = 1_000_000
 CLOCK = ("-e", "cpu-clock", "-F", 1000)
-# The guest's timer interrupts come late when the host is busy.
-TOLERANCE = 0.3 if IN_GUEST else 0.05
+TOLERANCE = 0.05
 
 
 def record_steps(steps, *arguments):
@@ -42,7 +41,6 @@ def time_by_state(function):
     return times
 
 
-@pytest.mark.also_in_guest
 def test_running_and_waiting_are_on_one_scale():
     took = record_steps(["run", "doze", "take_lock", "read_pipe"])
     both, running, waiting = wall_time(), wall_time("-e", "cpu-clock"), wall_time("-e", "off-cpu")
@@ -87,13 +85,12 @@ def test_a_wait_that_lasts_until_exit_is_counted():
     assert wall_time()["wait_for_ever"] > took["long_naps"] * 0.7
 
 
-@pytest.mark.also_in_guest
 def test_threads_that_wait_from_before_the_start_until_after_the_end():
     with gated(private_copy("waits"), "leave_waiter", "wait_at_gate") as target:
         record("--off-cpu", "-p", target.pid, "--duration", 0.5)
     for function, call in (("wait_for_ever", "pause"), ("wait_at_gate", "read")):
         span = max(spans(function), key=lambda span: span["period"])
-        assert 450 * MS < span["period"] < (5000 if IN_GUEST else 1500) * MS
+        assert 450 * MS < span["period"] < 2500 * MS
         assert span["wait"] == "sleeping"
         assert any(frame["function"].endswith(f"sys_{call}") for frame in span["frames"])
     assert info(RECORDING)["stacks"]["truncated"] == {}

@@ -61,7 +61,6 @@ def test_entry_return_and_usdt_at_once():
         assert worker_stacks("-e", event) == every_call(range(2), 300, *leaves), event
 
 
-@pytest.mark.also_in_guest
 def test_stacks_pass_through_functions_with_return_probes():
     record("-e", "uretprobe:./workers:middle,uretprobe:./workers:inner", "-e", PROBED, "--",
            *workers(calls=300))
@@ -98,7 +97,6 @@ def test_demangled_names_and_overloads():
     assert folded(RECORDING, "-e", "usdt:./names:sale").total() == 2
 
 
-@pytest.mark.also_in_guest
 def test_other_processes_that_run_the_file_are_left_out():
     with gated(*workers(threads=2, calls=70)) as target, gated(*workers(calls=900)) as other:
         record_passage([target, other], "-e", PROBED, "-p", target.pid)

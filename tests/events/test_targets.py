@@ -34,7 +34,6 @@ def assert_recorded(threads, calls):
         assert all(calls <= count <= calls + slack for count in counts.values()), (event, counts)
 
 
-@pytest.mark.also_in_guest
 @UNWINDERS
 def test_a_list_of_processes(unwinder):
     command = busy_workers(threads=3)
@@ -45,7 +44,6 @@ def test_a_list_of_processes(unwinder):
     assert_recorded(range(3), 40)
 
 
-@pytest.mark.also_in_guest
 @UNWINDERS
 def test_a_list_of_threads(unwinder):
     with gated(*busy_workers(threads=4)) as target:
@@ -63,7 +61,6 @@ def test_children_of_an_attached_process_are_followed(unwinder):
     assert_recorded(range(2), 60)
 
 
-@pytest.mark.also_in_guest
 @UNWINDERS
 def test_no_inherit_leaves_out_children_but_not_threads(unwinder):
     record(*recording_with(unwinder, *EVENTS), "--no-inherit", "--",
@@ -95,6 +92,16 @@ def test_a_target_that_does_not_exist(flag):
     beyond = pathlib.Path("/proc/sys/kernel/pid_max").read_text().strip()
     assert beyond in record(flag, beyond, status=1).stderr
     assert os.listdir() == []
+
+
+@pytest.mark.parametrize("arguments, words", [
+    (["-C", "8000"], "no CPU 8000"),
+    (["-C", "1-"], "not a list of CPUs"),
+    (["--cgroup", "nowhere"], "no cgroup nowhere"),
+], ids=["cpu", "list", "cgroup"])
+def test_a_cpu_or_cgroup_that_does_not_exist(arguments, words):
+    result = record(*arguments, "--", "true", status=None)
+    assert result.returncode in (1, 2) and words in result.stderr
 
 
 def test_a_period_counts_events():

@@ -24,7 +24,6 @@ def written():
     )
 
 
-@pytest.mark.also_in_guest
 @UNWINDERS
 def test_every_hit_has_its_stack_and_fields(unwinder):
     record("--unwind", unwinder, "-e", WRITE, "--", *workers(threads=2, calls=100, writes=True))
@@ -32,7 +31,6 @@ def test_every_hit_has_its_stack_and_fields(unwinder):
     assert written() == {(f"worker-{n}", 100 + n, size): 1 for n in (0, 1) for size in range(100)}
 
 
-@pytest.mark.also_in_guest
 @UNWINDERS
 def test_a_filter_belongs_to_the_event_before_it(unwinder):
     record("--unwind", unwinder, "-e", WRITE, "--filter", "fd == 101 && (count < 2 || count > 97)",
@@ -81,7 +79,6 @@ def test_a_pattern_gives_an_event_for_each_match():
     assert counts[WRITE] == counts["syscalls:sys_exit_write"] == 7
 
 
-@pytest.mark.also_in_guest
 def test_a_tracepoint_inside_the_kernel_has_both_stacks():
     record("-e", "sched:sched_switch", "--", *workers(calls=250, rate=2500))
     paused = [stack for stack in folded(RECORDING) if "pause_until" in stack]

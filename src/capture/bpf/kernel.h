@@ -76,7 +76,12 @@ struct signal_struct {
     atomic_t live;
 };
 
+struct thread_info {
+    uint32_t cpu;
+};
+
 struct task_struct {
+    struct thread_info thread_info;
     unsigned int __state, flags, personality;
     unsigned in_execve : 1, in_iowait : 1;
     int pid, tgid;

@@ -22,6 +22,7 @@ struct origin {
         uint64_t slot, address;
     } hijacked[MAX_HIJACKED];
     uint32_t reached_by;
+    uint32_t is_kernel_only; /* set only by the iterator, which has a scratch space of its own */
     uint32_t page_count;
     uint32_t missing_page_status; /* what it means if the walk needs a page that is not parked */
     uint64_t pages[MAX_PARKED_PAGES]; /* page number << PARKED_INDEX_BITS | index in `parking` */
@@ -42,7 +43,7 @@ struct stepper {
     uint64_t window_start, window_size;
     uint64_t stray_word;
     /* In the counters' slot, to notice the samples that other programs suppressed. */
-    uint64_t last_perf_event, last_count, was_preoccupied;
+    uint64_t last_perf_event, last_count, hits_since;
     struct cpu_registers user;
     struct origin origin;
     uint8_t window[PAGE_BYTES + WORD_SIZE];

@@ -48,7 +48,8 @@ INLINE bool begin_wait(struct record_head *head, struct task_struct *task)
 
 /*
  * The kernel drops, without a word, a sample that interrupts a tracepoint's program. It shows as
- * more than a period between two samples of one perf event.
+ * more than a period between two samples of one perf event. So does a late timer, but each hit can
+ * have cost only one sample.
  */
 INLINE void count_suppressed(struct stepper *stepper, struct perf_event *event, uint32_t id,
                              uint64_t period)
@@ -56,12 +57,13 @@ INLINE void count_suppressed(struct stepper *stepper, struct perf_event *event, 
     uint64_t count = 0;
     bpf_core_read(&count, sizeof(count), &event->count);
     uint64_t periods = (count - stepper->last_count + period / 2) / period;
-    if (stepper->was_preoccupied && stepper->last_perf_event == (uint64_t)event &&
-        count > stepper->last_count && periods > 1)
-        count_loss(id, KERNEL_LOSS_NESTED, periods - 1);
+    uint64_t hits = stepper->hits_since;
+    if (hits && stepper->last_perf_event == (uint64_t)event && count > stepper->last_count &&
+        periods > 1)
+        count_loss(id, KERNEL_LOSS_NESTED, periods - 1 < hits ? periods - 1 : hits);
     stepper->last_perf_event = (uint64_t)event;
     stepper->last_count = count;
-    stepper->was_preoccupied = false;
+    stepper->hits_since = 0;
 }
 
 /* Returns 0, so that the perf event itself records nothing. */
@@ -114,7 +116,7 @@ INLINE struct stepper *begin_hit(uint64_t tag, bool suppresses_counters)
 {
     struct stepper *stepper = array_at(&scratch, claim_slot()), *counters = counter_slot();
     if (counters && suppresses_counters)
-        counters->was_preoccupied = true;
+        counters->hits_since++;
     if (stepper)
         begin_record(stepper, bpf_get_current_task_btf(), TAG_EVENT(tag), bpf_ktime_get_ns(), 1);
     else
@@ -222,11 +224,12 @@ int on_waiting_task(struct bpf_iter__task *context)
 {
     struct task_struct *task = context->task;
     struct stepper *stepper = array_at(&scratch, settings.spare_slot + 1);
-    if (!task || !stepper || !task->__state || !has_user_stack(task))
+    if (!task || !stepper || !task->__state || !is_chosen_cpu(task->thread_info.cpu))
         return 0;
     struct record_head *head = &stepper->record.head;
     uint64_t switches = task->nvcsw + task->nivcsw;
     begin_record(stepper, task, settings.off_cpu_event, bpf_ktime_get_ns(), 0);
+    head->cpu = task->thread_info.cpu;
     int head_index = claim_page();
     if (head_index < 0) {
         count_loss(head->event, KERNEL_LOSS_PARKING_FULL, 1);
@@ -237,9 +240,12 @@ int on_waiting_task(struct bpf_iter__task *context)
     bpf_probe_read_kernel(&stepper->user, sizeof(stepper->user), user_registers_of(task));
     stepper->origin.page_count = 0;
     stepper->origin.code = 0;
-    if (set_origin(stepper, task))
-        park_stack_of(stepper, task, false);
-    layout_of(task, head->pid, head->time);
+    stepper->origin.is_kernel_only = !has_user_stack(task);
+    if (!stepper->origin.is_kernel_only) {
+        if (set_origin(stepper, task))
+            park_stack_of(stepper, task, false);
+        layout_of(task, head->pid, head->time);
+    }
     /* If it ran meanwhile the copy is torn, and its next wait is seen as it starts. */
     bool is_same_wait = task->__state && switches == task->nvcsw + task->nivcsw;
     if (!is_same_wait || !begin_wait(head, task))
@@ -332,7 +338,9 @@ int resume(struct bpf_raw_tracepoint_args *context)
     uint64_t layout = context->args[1];
     if (!stepper || !result || !unpark(stepper, head_index))
         return 0;
-    if (stepper->record.head.status != STACK_UNSUPPORTED_ABI && layout) {
+    if (stepper->origin.is_kernel_only) {
+        stepper->record.head.status = STACK_KERNEL_ONLY;
+    } else if (stepper->record.head.status != STACK_UNSUPPORTED_ABI && layout) {
         if (!walk_stack(stepper, layout, true))
             return stepper->wanted_binary;
     } else {

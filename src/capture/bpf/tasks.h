@@ -53,11 +53,15 @@ INLINE struct target_state *target_of(int32_t pid, int32_t tid)
     return target ? target : bpf_map_lookup_elem(&targets, &key);
 }
 
+INLINE bool is_chosen_cpu(uint32_t cpu)
+{
+    return settings.cpus[cpu % MAX_CPUS / 64] >> cpu % 64 & 1;
+}
+
 /* Probes and tracepoints fire for every task on the machine. */
 SEPARATE int is_current_a_target(void)
 {
-    uint32_t cpu = bpf_get_smp_processor_id() % MAX_CPUS;
-    if (settings.is_paused || !(settings.cpus[cpu / 64] >> cpu % 64 & 1))
+    if (settings.is_paused || !is_chosen_cpu(bpf_get_smp_processor_id()))
         return false;
     if (settings.targets_all)
         return true;

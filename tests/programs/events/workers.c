@@ -12,7 +12,6 @@
 
 #include "staging.h"
 
-#define MAX_THREADS 512
 #define CALLS_BETWEEN_PAUSES 25
 
 static long threads = 1, calls = 1;
@@ -107,24 +106,25 @@ FRAME void *work(void *argument)
         if (rate && call % CALLS_BETWEEN_PAUSES == 0)
             pause_until(start + call * threads * SECOND / rate);
     }
+    /* It stays until the process ends, so that a recorder can still read its name. */
+    pthread_barrier_wait(&barrier);
+    pause();
     return NULL;
 }
 
-static pthread_t ids[MAX_THREADS];
-
 static void start_threads(void)
 {
+    pthread_t id;
     pthread_barrier_init(&barrier, NULL, threads + 1);
     for (long i = 0; i < threads; i++)
-        check(!pthread_create(&ids[i], NULL, work, (void *)i), "pthread_create");
+        check(!pthread_create(&id, NULL, work, (void *)i), "pthread_create");
     pthread_barrier_wait(&barrier);
 }
 
-static void finish_threads(void)
+static void let_threads_work(void)
 {
     pthread_barrier_wait(&barrier);
-    for (long i = 0; i < threads; i++)
-        pthread_join(ids[i], NULL);
+    pthread_barrier_wait(&barrier);
 }
 
 static void set_option(const char *word)
@@ -152,13 +152,13 @@ int main(int count, char **words)
         dup2(null, 100 + i);
     start_threads();
     gate();
-    finish_threads();
+    let_threads_work();
     for (long i = 0; i < children; i++) {
         int status, child = fork();
         check(child >= 0, "fork");
         if (!child) {
             start_threads();
-            finish_threads();
+            let_threads_work();
             return 0;
         }
         check(waitpid(child, &status, 0) == child && !status, "the child");
