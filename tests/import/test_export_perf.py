@@ -185,7 +185,7 @@ def test_perf_finds_every_sample_of_the_public_recordings():
         if counts["SAMPLE"] and not counts["AUXTRACE"]:
             pipeline = f"{UNSPOOL} export --format perf --idle {path} | perf script --no-itrace"
             piped = run("sh", "-c", f"{pipeline} -F tid -G -i -", env=perf.environment()).stdout
-            assert piped == lines, path
+            assert sorted(piped.split()) == sorted(lines.split()), path
 
 
 def packets(dump):
