@@ -9,13 +9,13 @@ import signal
 import struct
 import subprocess
 import sys
-import time
 
 import pytest
 
 from pack import reference
 from pack.synthetic import Recording
 from support.product import UNSPOOL, run, unspool
+from support.streams import wait_until
 
 RECORDING = Recording(1, samples=120)
 DATA = RECORDING.as_pipe()
@@ -41,13 +41,6 @@ def unpack(pack, *options, status=0):
 
 def limited(kind, amount):
     return lambda: resource.setrlimit(kind, (amount, amount))
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @BOTH
