@@ -83,7 +83,7 @@ __attribute__((noinline)) static void run(const struct program *program, unsigne
     mprotect(page, PAGE, PROT_READ | PROT_WRITE);
     compile(program, page);
     mprotect(page, PAGE, PROT_READ | PROT_EXEC);
-    uint64_t result = ((uint64_t(*)(uint64_t))page)(program->count);
+    uint64_t result = ((uint64_t(*)(uint64_t))(uintptr_t)page)(program->count);
     usp_jit_retire((uintptr_t)page, PAGE);
     fprintf(stderr, "%s gives %llu\n", program->name, (unsigned long long)result);
 }

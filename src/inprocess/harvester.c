@@ -108,7 +108,9 @@ static struct usp_error *add_process(struct harvester *harvester, struct thread 
     TRY_ALLOC(process);
     *process = (struct process){owner->pid, owner->process_start, .thread_count = 1};
     memcpy(process->name, owner->process_name, sizeof(process->name) - 1);
-    TRY_ALLOC(map_put_pointer(&harvester->processes, owner->pid, process));
+    /* A greeting can be overtaken by that of the program which the process has run since. */
+    process->has_ended = map_find(&harvester->processes, owner->pid);
+    TRY_ALLOC(process->has_ended || map_put_pointer(&harvester->processes, owner->pid, process));
     struct tracking record = {TRACK_FORK,        owner->process_start, owner->pid,   owner->pid,
                               owner->parent_pid, owner->parent_pid,    process->name};
     if (owner->origin == PROCESS_FORKED || (owner->origin == PROCESS_EXECUTED && is_new_pid))
@@ -123,9 +125,11 @@ struct usp_error *harvester_add(struct harvester *harvester, const struct channe
     struct usp_error *error = NULL;
     struct process *process = map_get_pointer(&harvester->processes, owner->pid);
     bool is_new_pid = !process;
-    if (process && process->start != owner->process_start) {
+    if (process && process->start < owner->process_start) {
         TAKE(process)->has_ended = true;
         error = harvester_drain(harvester);
+    } else if (process && process->start > owner->process_start) {
+        process = NULL;
     }
     struct thread *thread = error ? NULL : malloc(sizeof(*thread));
     if (!thread || !vector_push(&harvester->threads, thread)) {

@@ -71,11 +71,15 @@ def test_the_library_has_no_way_to_print_or_exit(prefix):
 
 def test_the_abi_is_that_of_the_baseline():
     """After adding to the interface, run make abi-baseline."""
-    with open("present.abi", "w") as present:
-        run(ROOT / "packaging/describe-abi", BUILD / "libunspool.so", stdout=present)
-    assert "usp_profiler_options" in pathlib.Path("present.abi").read_text()
-    result = run("abidiff", ROOT / "packaging/libunspool.abi", "present.abi", status=None)
+    def compare(description):
+        pathlib.Path("present.abi").write_text(description)
+        return run("abidiff", ROOT / "packaging/libunspool.abi", "present.abi", status=None)
+
+    present = run(ROOT / "packaging/describe-abi", BUILD / "libunspool.so").stdout
+    result = compare(present)
     assert result.returncode == 0, result.stdout
+    moved = present.replace("layout-offset-in-bits='64'", "layout-offset-in-bits='96'")
+    assert "offset changed" in compare(moved).stdout
 
 
 def test_a_service_profiles_itself_and_python_reads_that(prefix):
@@ -141,10 +145,10 @@ def test_the_package_works_and_depends_on_what_it_needs(open_folder):
     run("dpkg-deb", "--extract", package, "root")
     root = open_folder / "root/usr"
     assert assert_records_and_reports(root) == root / "lib/unspool/libunspool-preload.so"
-    depends = set(re.findall(r"lib[\w.+-]+", run("dpkg-deb", "-f", package, "Depends").stdout))
+    depends = set(re.findall(r"(?:^|, )([\w.+-]+)", run("dpkg-deb", "-f", package, "Depends").stdout))
     needed = re.findall(r"NEEDED +(\S+)", run("objdump", "-p", root / "bin/unspool").stdout)
     owners = run("dpkg", "-S", *(f"*-linux-gnu/{name}" for name in needed)).stdout
-    assert set(re.findall(r"^lib[\w.+-]+", owners, re.M)) == depends
+    assert set(re.findall(r"^[\w.+-]+", owners, re.M)) == depends
 
 
 def test_each_command_has_a_page_with_all_of_its_options(prefix):

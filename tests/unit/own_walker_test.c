@@ -56,6 +56,17 @@ TEST(a_walk_finds_what_backtrace_does)
     assert_int_equal(numbers[0], 1);
 }
 
+void call_with_cfa_in_rbx(void (*function)(void **state));
+__asm__(".pushsection .text; call_with_cfa_in_rbx: .cfi_startproc;"
+        "push %rbx; .cfi_def_cfa_offset 16; .cfi_offset %rbx, -16;"
+        "mov %rsp, %rbx; .cfi_def_cfa_register %rbx; sub $64, %rsp; call *%rdi;"
+        "mov %rbx, %rsp; pop %rbx; .cfi_def_cfa %rsp, 8; ret; .cfi_endproc; .popsection");
+
+TEST(a_rule_may_need_a_register_that_the_fast_path_gives_up)
+{
+    call_with_cfa_in_rbx(a_walk_finds_what_backtrace_does);
+}
+
 TEST(wild_registers_and_stacks_never_fault_and_give_only_code)
 {
     uint8_t *pages = mmap(NULL, 3 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -139,6 +150,7 @@ TEST(rules_from_memory_are_those_of_the_compiled_table)
 }
 
 RUN_TESTS(cmocka_unit_test(a_walk_finds_what_backtrace_does),
+          cmocka_unit_test(a_rule_may_need_a_register_that_the_fast_path_gives_up),
           cmocka_unit_test(wild_registers_and_stacks_never_fault_and_give_only_code),
           cmocka_unit_test(more_regions_than_fit_start_the_table_afresh),
           cmocka_unit_test(rules_from_memory_are_those_of_the_compiled_table))

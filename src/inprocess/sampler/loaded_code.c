@@ -159,6 +159,8 @@ bool loaded_code_describe(const struct object_identity *object, uint64_t address
         return false;
     uint64_t start = segments.bias + text->p_vaddr;
     *code = (struct loaded_code){start, start + text->p_filesz, *object};
+    bool is_c_library = fiber_entry - code->start < text->p_filesz;
+    code->is_permanent = is_c_library || is_main_program(object);
     const Elf64_Phdr *cfi = segment_at(&segments, object->eh_frame_header, PF_R);
     if (object->eh_frame_header && cfi)
         code->cfi_segment = rest_of_segment(&segments, segments.bias + cfi->p_vaddr);

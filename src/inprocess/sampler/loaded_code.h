@@ -18,6 +18,7 @@ struct loaded_code {
     struct object_identity object;
     uint64_t fingerprint_address; /* of the build ID; 0 to go by the object's name */
     uint64_t fingerprint;
+    bool is_permanent;        /* nothing can unload it */
     struct bytes cfi_segment; /* the one that holds .eh_frame_hdr */
 };
 

@@ -9,7 +9,7 @@
 
 #define RED_ZONE_SIZE 128
 /* Keeps one sample short. The next goes on from there. */
-#define MAX_PROBES 512
+#define MAX_PROBES 64
 
 extern void *__libc_stack_end;
 

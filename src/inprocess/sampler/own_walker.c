@@ -5,7 +5,7 @@
 #include "inprocess/sampler/own_memory.h"
 #include "unwind/walk.h"
 
-#define CACHE_BITS 12
+#define CACHE_SIZE 4096
 #define MAX_GENERAL_RULES 128
 #define WINDOW_SIZE 2048ULL
 /* How long generated code is believed to stay executable. */
@@ -41,7 +41,7 @@ struct stepper {
     struct cached_rule uncached;
 
     struct region regions[MAX_REGIONS];
-    struct cached_rule cache[1 << CACHE_BITS];
+    struct cached_rule cache[CACHE_SIZE];
     struct general_rule generals[MAX_GENERAL_RULES];
     uint8_t window[WINDOW_SIZE];
     struct region_message description;
@@ -150,7 +150,7 @@ static bool is_current(struct stepper *stepper, struct region *region, uint64_t 
         region->code.end = 0;
     /* A library may take the place of a part of generated code, so each address is checked. */
     else if (!region->expires)
-        region->checked_in = stepper->walk_number;
+        region->checked_in = region->code.is_permanent ? UINT64_MAX : stepper->walk_number;
     return is_same;
 }
 
@@ -197,10 +197,10 @@ static struct rule find_rule(struct stepper *stepper, const struct region *regio
     return rule;
 }
 
-/* An address is cached in its own slot or in that slot's twin. */
+/* An address is cached in its own slot or its twin. The hash is a return address's low bits. */
 static inline struct cached_rule *slot_of(struct stepper *stepper, uint64_t address, unsigned twin)
 {
-    return &stepper->cache[((uint32_t)address * 0x9e3779b1U >> (32 - CACHE_BITS)) ^ twin];
+    return &stepper->cache[((address + 1) % CACHE_SIZE) ^ twin];
 }
 
 __attribute__((noinline)) static const struct cached_rule *look_up(struct stepper *stepper,
@@ -210,7 +210,7 @@ __attribute__((noinline)) static const struct cached_rule *look_up(struct steppe
     struct cached_rule *hit = own->address == address    ? own
                               : twin->address == address ? twin
                                                          : NULL;
-    if (hit && stepper->regions[hit->region].checked_in == stepper->walk_number)
+    if (hit && stepper->regions[hit->region].checked_in >= stepper->walk_number)
         return hit;
     struct object_identity object = object_at(address, stepper->has_guessed);
     if (hit && is_current(stepper, &stepper->regions[hit->region], address, &object))
@@ -235,12 +235,60 @@ STEPPER_INLINE const struct rule *host_rule(struct stepper *stepper, uint64_t ad
 {
     const struct cached_rule *cached = slot_of(stepper, address, 0);
     if (UNLIKELY(cached->address != address ||
-                 stepper->regions[cached->region].checked_in != stepper->walk_number))
+                 stepper->regions[cached->region].checked_in < stepper->walk_number))
         cached = look_up(stepper, address);
     if (UNLIKELY(cached->rule.kind == RULE_NONE))
         stepper->has_guessed = true;
     stepper->region_number = cached->region;
     return &cached->rule;
+}
+
+/*
+ * Does what step() would for a run of cached, simple rules, but with its state in the processor's
+ * registers: it follows only rsp and rbp, and gives up the others, which few rules need.
+ */
+static inline void skim(struct stepper *stepper)
+{
+    struct walk *walk = &stepper->walk;
+    if (walk->reached_by == REACHED_BY_INTERRUPT)
+        return;
+    const uint64_t start = stepper->direct_start, size = stepper->direct_size;
+    uint64_t pc = walk->pc, sp = walk->registers[REGISTER_SP];
+    uint64_t bp_slot = walk->saved_at[REGISTER_BP];
+    uint64_t *const first = stepper->frames + walk->depth, *frame = first;
+    for (const uint64_t *end = stepper->frames + walk->max_depth; frame < end; frame++) {
+        const struct cached_rule *cached = slot_of(stepper, pc - 1, 0);
+        if (UNLIKELY(cached->address != pc - 1 || cached->rule.kind != RULE_SIMPLE ||
+                     stepper->regions[cached->region].checked_in < stepper->walk_number))
+            break;
+        uint64_t cfa = sp;
+        if (cached->rule.cfa_register != REGISTER_SP) {
+            if (cached->rule.cfa_register != REGISTER_BP || bp_slot - start >= size)
+                break;
+            cfa = load_word(bp_slot);
+        }
+        cfa += cached->rule.operand;
+        if (UNLIKELY(cfa - WORD_SIZE - start >= size || cfa == sp))
+            break;
+        uint64_t caller = load_word(cfa - WORD_SIZE), bp_below = cached->rule.saved[1];
+        if (UNLIKELY(!caller))
+            break;
+        *frame = pack_frame(pc, cached->region, true);
+        bp_slot = bp_below ? cfa - bp_below * WORD_SIZE : bp_slot;
+        pc = caller;
+        sp = cfa;
+    }
+    if (frame == first)
+        return;
+    walk->depth += frame - first;
+    walk->pc = pc;
+    walk->reached_by = REACHED_BY_RULE;
+    walk->registers[REGISTER_SP] = sp;
+    walk->known &= 1U << REGISTER_SP | 1U << REGISTER_BP;
+#pragma GCC unroll 6
+    for (unsigned i = 0; i < CALLEE_SAVED_COUNT; i++)
+        walk->saved_at[callee_saved_register(i)] = 0;
+    walk->saved_at[REGISTER_BP] = bp_slot;
 }
 
 size_t own_walker_size(void)
@@ -257,7 +305,8 @@ struct own_walker *own_walker_place(void *memory, bool is_first_thread,
     return walker;
 }
 
-static void walk_from(struct stepper *stepper, const mcontext_t *context, uint32_t max_depth)
+static void walk_from(struct stepper *stepper, const mcontext_t *context, uint32_t max_depth,
+                      bool skims)
 {
     static const uint8_t sources[REGISTER_COUNT] = {
         REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
@@ -275,7 +324,8 @@ static void walk_from(struct stepper *stepper, const mcontext_t *context, uint32
         stepper->walk.registers[number] = context->gregs[sources[number]];
     walk_begin(&stepper->walk, ALL_REGISTERS, max_depth);
     while (step(stepper))
-        continue;
+        if (skims)
+            skim(stepper);
 }
 
 bool own_walk(struct own_walker *walker, const mcontext_t *registers, uint64_t now,
@@ -287,9 +337,10 @@ bool own_walk(struct own_walker *walker, const mcontext_t *registers, uint64_t n
     stepper->direct_start = stack_extent_reach(&stepper->stack, registers->gregs[REG_RSP]);
     uint64_t room = stepper->stack.top - stepper->direct_start;
     stepper->direct_size = room < WORD_SIZE ? 0 : room - WORD_SIZE + 1;
-    /* A second try starts with empty tables. */
-    for (unsigned tries = 0; tries == 0 || (tries == 1 && stepper->is_full); tries++)
-        walk_from(stepper, registers, stack->capacity);
+    walk_from(stepper, registers, stack->capacity, true);
+    /* The second try has empty tables if those were full, and follows every register. */
+    if (UNLIKELY(stepper->is_full || stepper->walk.status == STACK_UNSUPPORTED_RULE))
+        walk_from(stepper, registers, stack->capacity, false);
     stack->depth = stepper->walk.depth;
     stack->status = stepper->is_full ? STACK_TABLE_SPACE : stepper->walk.status;
     /* The sampled instruction comes from a register, so it is kept wherever it points. */

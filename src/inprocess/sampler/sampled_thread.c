@@ -163,7 +163,7 @@ bool sample_this_thread(const siginfo_t *info, const ucontext_t *context)
         thread->context = context;
         call_on_stack(thread, take_sample, thread);
         /* Were these taken too, a walk longer than the period would starve the program. */
-        uint64_t overrun = has_event ? trigger_skip(&thread->trigger) : 0;
+        uint64_t overrun = trigger_skip_overrun(&thread->trigger);
         count_lost(thread, LOSS_THROTTLED, overrun);
         thread->expects_late_signal |= overrun != 0;
     }
@@ -253,9 +253,7 @@ static void hold(struct sampled_thread *thread)
 void sampled_thread_count_blocked(struct sampled_thread *thread)
 {
     hold(thread);
-    /* One may simply be on its way. */
-    uint64_t waiting = trigger_skip(&thread->trigger);
-    count_lost(thread, LOSS_SIGNAL_BLOCKED, waiting ? waiting - 1 : 0);
+    count_lost(thread, LOSS_SIGNAL_BLOCKED, trigger_skip_blocked(&thread->trigger));
     thread->expects_late_signal = true;
     thread->slot->owner = thread->trigger.tid;
 }

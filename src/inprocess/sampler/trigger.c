@@ -12,6 +12,8 @@
 #include "inprocess/sampler/own_memory.h"
 
 #define RING_SIZE (2 * OWN_PAGE_SIZE)
+/* In periods. A timer is looked at only when a tick finds its thread running. */
+#define TIMER_LATENESS 8
 
 /* Its address marks the signals of this copy's timers. */
 static char timer_mark;
@@ -115,16 +117,21 @@ bool is_from_timer(const siginfo_t *info)
     return info->si_code == SI_TIMER && info->si_value.sival_ptr == &timer_mark;
 }
 
-/* How far the count of overflows, or the thread's clock, has moved. */
-static uint64_t advance(struct trigger *trigger)
+/* How far the count of overflows, or the thread's clock, is ahead of what is accounted for. */
+static uint64_t lead_of(const struct trigger *trigger)
 {
     /* With no fields asked for, each overflow writes a bare header. */
     uint64_t now = trigger->ring ? __atomic_load_n(&trigger->ring->data_head, __ATOMIC_RELAXED) /
                                        sizeof(struct perf_event_header)
                                  : cpu_time_of(trigger->tid);
-    uint64_t moved = now > trigger->seen ? now - trigger->seen : 0;
-    trigger->seen += moved;
-    return moved;
+    return now > trigger->seen ? now - trigger->seen : 0;
+}
+
+static uint64_t advance(struct trigger *trigger)
+{
+    uint64_t lead = lead_of(trigger);
+    trigger->seen += lead;
+    return lead;
 }
 
 uint64_t trigger_take(struct trigger *trigger, const siginfo_t *info, uint64_t *missed)
@@ -139,8 +146,15 @@ uint64_t trigger_take(struct trigger *trigger, const siginfo_t *info, uint64_t *
     return trigger->period;
 }
 
-uint64_t trigger_skip(struct trigger *trigger)
+uint64_t trigger_skip_overrun(struct trigger *trigger)
 {
-    uint64_t moved = advance(trigger);
-    return trigger->ring ? moved : moved / MAX(trigger->period, timer_resolution());
+    return trigger->ring ? advance(trigger) : 0;
+}
+
+uint64_t trigger_skip_blocked(struct trigger *trigger)
+{
+    if (trigger->ring)
+        return lead_of(trigger) > 1 ? advance(trigger) : 0;
+    uint64_t period = MAX(trigger->period, timer_resolution());
+    return lead_of(trigger) > TIMER_LATENESS * period ? advance(trigger) / period : 0;
 }

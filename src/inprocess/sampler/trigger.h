@@ -32,5 +32,9 @@ void trigger_close(struct trigger *trigger);
 bool is_from_timer(const siginfo_t *info);
 /* The weight of the sample that is due, or 0 if none is. `missed` counts those never taken. */
 uint64_t trigger_take(struct trigger *trigger, const siginfo_t *info, uint64_t *missed);
-/* Gives up the samples that have come due since the last one, and counts them. */
-uint64_t trigger_skip(struct trigger *trigger);
+/*
+ * Both give up samples that are due, and count them: those that came due while the last was being
+ * taken, or all if more are waiting than a signal that is on its way would explain.
+ */
+uint64_t trigger_skip_overrun(struct trigger *trigger);
+uint64_t trigger_skip_blocked(struct trigger *trigger);
