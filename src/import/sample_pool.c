@@ -169,7 +169,7 @@ static struct usp_error *add_worker(struct sample_pool *pool)
     worker->pool = pool;
     TRY_ALLOC(worker->builder = stack_builder_new(machine));
     TRY(spool_writer_new(machine->job->source, listener, &worker->writer));
-    TRY(thread_start(&worker->thread, "import", run_worker, worker));
+    TRY(thread_start(&worker->thread, "usp-import", run_worker, worker));
     pool->running_count++;
     return NULL;
 }

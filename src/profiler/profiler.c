@@ -126,7 +126,9 @@ static struct usp_error *assemble(struct profiler *profiler, const struct profil
     struct collector *collector = &profiler->collector;
     const struct recorder_options like = {
         .binaries.observer = options->observer,
-        .names = {.policy = options->policy, .observer = options->observer},
+        .names = {.policy = options->policy,
+                  .observer = options->observer,
+                  .expects_no_kernel_frames = true},
     };
     TRY_ALLOC(profiler->history = history_new(options->history_size, options->sink));
     TRY(collector_init(collector, history_sink(profiler->history), SPOOL_DEFAULT_LEVEL,

@@ -44,7 +44,8 @@ struct usp_error *describe_recording(struct spool_source *source,
     TRY(set_number(source, PROPERTY_CPUS, sysconf(_SC_NPROCESSORS_ONLN)));
     TRY(spool_set_property(source, PROPERTY_HOST, machine.nodename));
     TRY(spool_set_property(source, PROPERTY_KERNEL, machine.release));
-    TRY(set_kernel_text(source));
+    if (unwinder != UNWIND_IN_PROCESS)
+        TRY(set_kernel_text(source));
     TRY(spool_set_property(source, PROPERTY_ARCH, machine.machine));
     TRY(spool_set_property(source, PROPERTY_WRITER, "unspool " UNSPOOL_VERSION));
     TRY(spool_set_property(source, PROPERTY_UNWINDER, unwinder_names[unwinder]));

@@ -152,8 +152,9 @@ struct usp_error *recorder_start(const struct recorder_options *options, struct 
     CLEANUP(parsed_setup_free) parsed_setup parsed = {0};
     TRY(parse_setup(&options->setup, &parsed));
     struct collector *collector = &recorder->collector;
+    recorder->options.names.expects_no_kernel_frames = options->unwinder == UNWIND_IN_PROCESS;
     TRY(collector_init(collector, hub_sink(hub), options->level, &options->binaries,
-                       &options->names));
+                       &recorder->options.names));
     TRY(choose_unwinder(recorder, &parsed));
     if (!recorder->gateway)
         TRY(collector_add_lanes(collector, capture_lane_count(recorder->capture)));

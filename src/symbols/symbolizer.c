@@ -147,6 +147,7 @@ struct usp_error *symbolizer_new(const struct symbolizer_options *options,
         TRY_ALLOC(made->jit = jit_names_new(binaries, sink, options->observer,
                                             &made->jit_thread.is_stopping));
     made->names_kernel =
+        !options->expects_no_kernel_frames &&
         disclosure(made, &(struct binary_info){.kind = BINARY_KERNEL, .path = "[kernel]"});
     /* Nearly every recording needs the kernel's list, which is slow to make. */
     if (made->names_kernel && binary_set_options(binaries)->is_live)

@@ -18,6 +18,7 @@ struct symbolizer_options {
     const char *kallsyms, *vmlinux; /* or NULL */
     uint64_t kernel_text;           /* the address of _text in the recording, if known */
     const struct observer *observer;
+    bool expects_no_kernel_frames;
 };
 
 /* The set and the sink outlive the symbolizer. */

@@ -41,13 +41,13 @@ def assert_always_under(stacks, function, *callers, least=100):
     assert samples_in(stacks, *callers, function) == samples_in(stacks, function) >= least
 
 
-def assert_odd_frames_are_whole(least=100):
+def assert_odd_frames_are_whole(least=100, share=0.99):
     stacks = folded(FILE)
-    assert share_whole() >= 0.99
+    assert share_whole() >= share
     assert_always_under(stacks, "compare", "_start", "main", "sorting", least=least)
     assert_always_under(stacks, "in_handler", "_start", "main", "signals", least=least)
     throwing = samples_in(stacks, "_start", "main", "exceptions", "thrower", "__cxa_throw")
-    assert throwing >= max(0.9 * samples_in(stacks, "__cxa_throw"), least // 2)
+    assert throwing >= max(0.9 * samples_in(stacks, "__cxa_throw") - 2, least // 2)
     return stacks
 
 
@@ -71,6 +71,7 @@ def test_callbacks_signals_exceptions_fibers_and_threads(way):
             assert stack[2] == "in_fiber" and "truncated" not in stack[1]
     assert samples_in(stacks, "in_fiber", "spin") >= 100
     assert_always_under(stacks, "in_thread", "latecomer")
+    assert "kernel's code" not in unspool("info", FILE).stdout
     assert not any("run_posix_thread" in stack for stack in stacks)
 
 
@@ -109,7 +110,8 @@ def test_timers_stand_in_for_perf_events_and_weigh_truly(way):
     sandbox = [program("library/without_perf.c")]
     result = play(way, "sorting", "signals", "exceptions", "fibers", through=sandbox)
     assert "CPU timers" in result.stderr and "tick" in result.stderr
-    assert_odd_frames_are_whole(least=2)
+    # Of so few samples, two may fall where the C++ runtime is switching to a handler's frame.
+    assert_odd_frames_are_whole(least=2, share=0.95)
     weighed = sum(folded(FILE, "--weight", "period").values()) / 1e6
     assert weighed == pytest.approx(int(result.stdout), rel=0.15)
 

@@ -162,10 +162,8 @@ bool sample_this_thread(const siginfo_t *info, const ucontext_t *context)
     } else if (thread->weight) {
         thread->context = context;
         call_on_stack(thread, take_sample, thread);
-        /* Were these taken too, a walk longer than the period would starve the program. */
-        uint64_t overrun = trigger_skip_overrun(&thread->trigger);
-        count_lost(thread, LOSS_THROTTLED, overrun);
-        thread->expects_late_signal |= overrun != 0;
+        /* Such a sample is of the handler itself, and to take it could starve the program. */
+        thread->expects_late_signal |= trigger_skip_overrun(&thread->trigger);
     }
     atomic_store_explicit(&slot->owner, tid, memory_order_release);
     return is_ours;

@@ -146,9 +146,9 @@ uint64_t trigger_take(struct trigger *trigger, const siginfo_t *info, uint64_t *
     return trigger->period;
 }
 
-uint64_t trigger_skip_overrun(struct trigger *trigger)
+bool trigger_skip_overrun(struct trigger *trigger)
 {
-    return trigger->ring ? advance(trigger) : 0;
+    return trigger->ring && advance(trigger);
 }
 
 uint64_t trigger_skip_blocked(struct trigger *trigger)

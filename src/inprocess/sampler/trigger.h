@@ -32,9 +32,7 @@ void trigger_close(struct trigger *trigger);
 bool is_from_timer(const siginfo_t *info);
 /* The weight of the sample that is due, or 0 if none is. `missed` counts those never taken. */
 uint64_t trigger_take(struct trigger *trigger, const siginfo_t *info, uint64_t *missed);
-/*
- * Both give up samples that are due, and count them: those that came due while the last was being
- * taken, or all if more are waiting than a signal that is on its way would explain.
- */
-uint64_t trigger_skip_overrun(struct trigger *trigger);
+/* Gives up the samples that came due while the last was being taken. False if there were none. */
+bool trigger_skip_overrun(struct trigger *trigger);
+/* Gives up and counts those that are due, if a signal on its way cannot explain so many. */
 uint64_t trigger_skip_blocked(struct trigger *trigger);
