@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <ctime>
+#include <mutex>
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -163,12 +164,24 @@ FRAME void threads()
     pthread_join(thread, nullptr);
 }
 
+// TSan cannot see the dynamic linker's own lock.
+static std::unique_lock<std::mutex> hold_linker()
+{
+#ifdef __SANITIZE_THREAD__
+    static std::mutex mutex;
+    return std::unique_lock<std::mutex>(mutex);
+#else
+    return {};
+#endif
+}
+
 static void *call_plugin(const char *variable, void (*callback)())
 {
-    void *plugin = dlopen(getenv(variable), RTLD_NOW);
+    void *plugin = (hold_linker(), dlopen(getenv(variable), RTLD_NOW));
     expect(plugin, "no plugin");
-    void *entry = dlsym(plugin, "plugin_call");
+    void *entry = (hold_linker(), dlsym(plugin, "plugin_call"));
     reinterpret_cast<void (*)(void (*)())>(entry)(callback);
+    auto held = hold_linker();
     dlclose(plugin);
     return entry;
 }
