@@ -214,7 +214,7 @@ static struct usp_error *take_function(void *context, const struct function_symb
 {
     struct absorption *into = context;
     struct binary_slot *slot;
-    TRY(charge(into->recording, RECORD_OVERHEAD));
+    TRY(charge(into->recording, sizeof(struct stored_function) + RECORD_OVERHEAD));
     TRY(store_find_slot(into->recording, into->source, function->binary, &slot));
     struct stored_function stored = {.start = function->start,
                                      .size = function->size,

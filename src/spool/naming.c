@@ -37,18 +37,11 @@ static void sort_functions(struct binary_slot *slot)
     slot->sorted_count = slot->functions.count = count;
 }
 
-static const struct stored_function *find_symbol(struct binary_slot *slot, uint64_t offset)
+static struct stored_function *find_symbol(struct binary_slot *slot, uint64_t offset)
 {
     sort_functions(slot);
-    const struct stored_function *functions = slot->functions.items;
-    size_t low = 0;
-    for (size_t high = slot->functions.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (functions[middle].start <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    struct stored_function *functions = slot->functions.items;
+    size_t low = vector_partition_point(&slot->functions, each, each->start <= offset);
     for (size_t i = low; i-- > 0 && low - i <= MAX_NESTED_FUNCTIONS;) {
         if (functions[i].reach < offset)
             break;
@@ -94,13 +87,29 @@ static const char *name_by_address(struct recording *recording, const struct bin
     return name.failed ? NULL : intern_copy(&recording->strings, text);
 }
 
+static struct usp_error *name_symbol(struct recording *recording, const struct binary_slot *slot,
+                                     struct stored_function *symbol)
+{
+    if (symbol->function && symbol->generation == recording->generation)
+        return NULL;
+    struct function wanted = {.name = symbol->name,
+                              .binary = &slot->binary->public,
+                              .module = symbol->module,
+                              .is_named = symbol->name != NULL};
+    if (!wanted.is_named)
+        TRY_ALLOC(wanted.name = name_by_address(recording, slot, symbol->module, symbol->start));
+    TRY(find_function(recording, wanted, &symbol->function));
+    symbol->generation = recording->generation;
+    return NULL;
+}
+
 /* Fills in all but `index` and `plain`. `location` has room for the chain's positions. */
 static struct usp_error *describe(struct recording *recording, struct binary_slot *slot,
                                   const struct source_chain *chain, struct location *location)
 {
     uint64_t offset = frame_lookup_offset(&location->frame);
-    const struct stored_function bare = {.start = offset};
-    const struct stored_function *symbol = find_symbol(slot, offset);
+    struct stored_function bare = {.start = offset};
+    struct stored_function *symbol = find_symbol(slot, offset);
     location->symbol_start = symbol ? symbol->start : location->frame.offset;
     symbol = symbol ? symbol : &bare;
     location->binary = &slot->binary->public;
@@ -109,15 +118,15 @@ static struct usp_error *describe(struct recording *recording, struct binary_slo
     location->is_idle = symbol->is_idle;
     for (uint32_t i = 0; i < location->position_count; i++) {
         struct source_position given = chain ? chain->positions[i] : (struct source_position){0};
-        struct function wanted = {.name = given.function ? given.function : symbol->name,
+        struct function wanted = {.name = given.function,
                                   .binary = location->binary,
-                                  .module = symbol->module};
-        wanted.is_named = wanted.name != NULL;
-        if (!wanted.is_named)
-            TRY_ALLOC(wanted.name =
-                          name_by_address(recording, slot, symbol->module, symbol->start));
-        location->positions[i] = (struct position){.file = given.file, .line = given.line};
-        TRY(find_function(recording, wanted, &location->positions[i].function));
+                                  .module = symbol->module,
+                                  .is_named = true};
+        if (!given.function)
+            TRY(name_symbol(recording, slot, symbol));
+        location->positions[i] = (struct position){symbol->function, given.file, given.line};
+        if (given.function)
+            TRY(find_function(recording, wanted, &location->positions[i].function));
     }
     return NULL;
 }

@@ -20,6 +20,8 @@ struct stored_function {
     uint64_t arrival;
     const char *name, *module;
     bool is_idle;
+    const struct function *function; /* or NULL; it was right at `generation` */
+    uint64_t generation;
 };
 
 struct stored_binary {
