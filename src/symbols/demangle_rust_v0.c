@@ -79,7 +79,7 @@ static uint64_t base_62(struct parser *parser)
         return 0;
     uint64_t value = 0;
     while (!parser->in.failed && !eat(parser, '_')) {
-        const char *digit = memchr(digits, cursor_u8(&parser->in), 62);
+        const char *digit = strchr(digits, cursor_u8(&parser->in) ?: '!');
         if (digit)
             value = value * 62 + (digit - digits);
         else

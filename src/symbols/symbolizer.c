@@ -185,9 +185,10 @@ void symbolizer_free(struct symbolizer *symbolizer)
 static struct usp_error *find_seen(struct symbolizer *symbolizer, uint32_t id,
                                    struct seen_binary **seen)
 {
-    *seen = id < symbolizer->seen.count ? &symbolizer->seen.items[id] : NULL;
-    if (*seen && (*seen)->info)
+    if (id < symbolizer->seen.count && symbolizer->seen.items[id].info) {
+        *seen = &symbolizer->seen.items[id];
         return NULL;
+    }
     const struct binary_info *info = binary_set_info(symbolizer->binaries, id);
     *seen = NULL;
     if (!info || info->kind == BINARY_NAMED)

@@ -1,4 +1,4 @@
-"""Go's own tables are too large to mutate well, so these hold one function with one inlined call."""
+"""Go's own tables are too large to mutate well, so these hold one function and one call."""
 
 import struct
 
@@ -28,5 +28,6 @@ def write_seeds(folder):
         for name, data in zip((".gopclntab", ".noptrdata"), table_and_data(is_1_20)):
             source += f'.section {name}, "a"\n.byte {",".join(map(str, data))}\n'
         places = f"--section-start=.gopclntab={TABLE:x},--section-start=.noptrdata={MODULE:x}"
-        run("gcc", "-x", "assembler", "-", "-nostdlib", "-static", "-s", "-o", folder / str(is_1_20),
-            f"-Wl,-n,-e,0,--build-id=none,-z,noexecstack,-z,max-page-size=16,{places}", input=source)
+        run("gcc", "-x", "assembler", "-", "-nostdlib", "-static", "-s",
+            f"-Wl,-n,-e,0,--build-id=none,-z,noexecstack,-z,max-page-size=16,{places}",
+            "-o", folder / str(is_1_20), input=source)

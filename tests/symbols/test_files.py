@@ -101,7 +101,8 @@ def test_plt_entries(flags):
     listing = run("objdump", "-d", "-j", ".plt", "-j", ".plt.sec", "-j", ".plt.got", path).stdout
     if flags == "-static":
         jumps = [int(each, 16) for each in re.findall(r"^ +(\w+):.*jmp", listing, re.M)]
-        assert {"strlen@plt", "memcpy@plt"} <= {f.function for f in symbols.name(path, jumps).frames}
+        found = {each.function for each in symbols.name(path, jumps).frames}
+        assert {"strlen@plt", "memcpy@plt"} <= found
         return
     entries = {int(at, 16): name for at, name in re.findall(r"^(\w+) <(\w+@plt)>", listing, re.M)}
     assert "clock@plt" in entries.values()

@@ -167,6 +167,15 @@ static struct usp_error *add_piece(const struct jit_log *log, struct region *reg
                       can_forget ? log->seen_at - SAMPLE_DELAY : 0);
 }
 
+static bool needs_new_block(const struct jit_log *log, uint64_t position)
+{
+    if (!log->blocks.count)
+        return true;
+    const struct block *last = vector_last(&log->blocks);
+    return position - last->position >= BLOCK_SIZE ||
+           (last->time != log->unread_since && !log->format.has_times);
+}
+
 static struct usp_error *index_record(struct jit_log *log, const struct jit_record *record,
                                       uint64_t position, __attribute__((unused)) void *context)
 {
@@ -174,11 +183,9 @@ static struct usp_error *index_record(struct jit_log *log, const struct jit_reco
                    log->blocks.count >= MAX_BLOCKS;
     if (log->is_full)
         return NULL;
-    const struct block *block = log->blocks.count ? vector_last(&log->blocks) : NULL;
-    if (!block || position - block->position >= BLOCK_SIZE ||
-        (block->time != log->unread_since && !log->format.has_times))
+    if (needs_new_block(log, position))
         TRY_ALLOC(vector_push(&log->blocks, (struct block){position, log->unread_since}));
-    block = vector_last(&log->blocks);
+    const struct block *block = vector_last(&log->blocks);
     log->record_count++;
     uint32_t block_number = log->blocks.count - 1;
     uint64_t last = (record->start + record->size - 1) >> REGION_SHIFT;

@@ -11,10 +11,12 @@
 
 namespace shop
 {
-template <typename Key> struct Ledger {
+template <typename Key> class Ledger
+{
     std::map<Key, std::deque<double>> entries;
     std::unordered_map<Key, std::shared_ptr<std::string>> notes;
 
+  public:
     double settle(std::vector<Key> keys, const std::function<double(double)> &rate)
     {
         std::stable_sort(keys.begin(), keys.end(), [](auto &a, auto &b) { return b < a; });
