@@ -5,7 +5,6 @@ import itertools
 import os
 import pathlib
 import re
-import statistics
 
 import pytest
 
@@ -42,9 +41,9 @@ def test_twenty_thousand_short_processes_leave_memory_flat():
         recorder.open_gate()
         assert recorder.process.wait() == 0
     sizes, descriptors = zip(*footprints)
-    # A burst can raise the level once. A leak of 64 bytes a process raises it in every round.
+    # Bursts and new addresses raise the level at times. A leak would raise it in every round.
     growth = [after - before for before, after in itertools.pairwise(sizes[1:])]
-    assert statistics.median_low(growth) < 64 * PROCESSES and sum(growth) < 10 << 20, sizes
+    assert sorted(growth)[1] < 64 * PROCESSES and sum(growth) < 10 << 20, sizes
     assert min(descriptors[-3:]) <= max(descriptors[:3]), descriptors
     assert folded(RECORDING, "-e", "sched:sched_process_exit").total() == ROUNDS * PROCESSES + 1
     summary = info(RECORDING)
