@@ -40,7 +40,7 @@ def compare_commands(workloads: list[measure.Workload]) -> None:
                 summary["lost"],
             ]
         )
-    headings = ["workload", "CPU alone", "recorded, with the recorder's", "samples", "whole", "lost"]
+    headings = ["workload", "CPU alone", "recorded, in all", "samples", "whole", "lost"]
     measure.print_table("--unwind in-process at 4999 Hz", headings, rows)
 
 

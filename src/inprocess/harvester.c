@@ -185,13 +185,17 @@ static struct usp_error *track_mapping(struct harvester *harvester, struct threa
     return track(harvester, thread, record);
 }
 
+static void take_into(struct cursor *body, void *copy, size_t size)
+{
+    struct cursor part = cursor_slice(body, size);
+    memcpy(copy, part.data, part.size);
+}
+
 static struct usp_error *take_region(struct harvester *harvester, struct thread *thread,
                                      struct cursor *body, uint64_t time)
 {
     struct region_message message = {0};
-    const uint8_t *fixed = cursor_take(body, offsetof(struct region_message, path));
-    if (fixed)
-        memcpy(&message, fixed, offsetof(struct region_message, path));
+    take_into(body, &message, offsetof(struct region_message, path));
     struct mapped_file mapped = {
         thread->process->pid, thread->tid,      message.start,  message.end,   message.file_offset,
         cursor_string(body),  message.build_id, message.device, message.inode, .time = time};
@@ -232,9 +236,7 @@ static struct usp_error *take_sample(struct harvester *harvester, struct thread 
                                      struct cursor *body, uint64_t time)
 {
     struct sample_message message = {0};
-    const uint8_t *fixed = cursor_take(body, sizeof(message));
-    if (fixed)
-        memcpy(&message, fixed, sizeof(message));
+    take_into(body, &message, sizeof(message));
     size_t depth = message.shared_depth + cursor_left(body) / sizeof(uint64_t);
     if (message.shared_depth > thread->stack.count || depth > MAX_STACK_DEPTH ||
         message.status >= STACK_STATUS_COUNT)

@@ -23,7 +23,7 @@ MUST_USE struct usp_error *jit_registry_add(const struct usp_jit_code *code);
 MUST_USE struct usp_error *jit_registry_move(uint64_t from, uint64_t to);
 void jit_registry_retire(uint64_t start, uint64_t size);
 /* Waits for a call of the former one to return. */
-void jit_registry_set_resolver(usp_jit_resolver *resolver, void *context);
+void jit_registry_set_resolver(usp_jit_resolver *function, void *context);
 
 /* The rest are for the one profiler, between jit_registry_watch(true) and (false). */
 

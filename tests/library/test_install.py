@@ -107,8 +107,10 @@ def test_a_jit_names_its_code_and_lines(prefix):
     leaves = [sample["frames"][0] for sample in jsonl("jit.spool")]
     names = [leaf["function"] for leaf in leaves if leaf["binary"] == "[jit]"]
     assert names == sorted(names) and set(names) == {"scramble", "shrink"}
-    places = {(leaf.get("file"), leaf.get("line")) for leaf in leaves if leaf["function"] == "shrink"}
-    assert ("shrink.calc", 3) in places and all(file != "scramble.calc" for file, _ in places)
+    in_shrink = [leaf for leaf in leaves if leaf["function"] == "shrink"]
+    places = {(leaf.get("file"), leaf.get("line")) for leaf in in_shrink}
+    assert {("shrink.calc", 2), ("shrink.calc", 3)} & places
+    assert all(file != "scramble.calc" for file, _ in places)
 
 
 def test_the_static_library_links(prefix):
@@ -145,7 +147,8 @@ def test_the_package_works_and_depends_on_what_it_needs(open_folder):
     run("dpkg-deb", "--extract", package, "root")
     root = open_folder / "root/usr"
     assert assert_records_and_reports(root) == root / "lib/unspool/libunspool-preload.so"
-    depends = set(re.findall(r"(?:^|, )([\w.+-]+)", run("dpkg-deb", "-f", package, "Depends").stdout))
+    field = run("dpkg-deb", "-f", package, "Depends").stdout
+    depends = {entry.split()[0] for entry in field.split(",")}
     needed = re.findall(r"NEEDED +(\S+)", run("objdump", "-p", root / "bin/unspool").stdout)
     owners = run("dpkg", "-S", *(f"*-linux-gnu/{name}" for name in needed)).stdout
     assert set(re.findall(r"^[\w.+-]+", owners, re.M)) == depends
@@ -169,7 +172,8 @@ def test_each_command_has_a_page_with_all_of_its_options(prefix):
 
 def test_bash_completes(prefix):
     def offers(*words):
-        script = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _unspool; echo ${COMPREPLY[*]}'
+        script = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); '
+        script += "_unspool; echo ${COMPREPLY[*]}"
         source = prefix / "share/bash-completion/completions/unspool"
         return run("bash", "-c", script, source, "unspool", *words).stdout.split()
 

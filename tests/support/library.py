@@ -27,11 +27,12 @@ def client(source, *flags):
 
 def plugins():
     """The environment that scenes.cpp needs."""
+    def build(*flags):
+        return str(program("library/plugin.c", "-shared", "-fPIC", *flags))
+
     return {
-        f"{name.upper()}_PLUGIN": str(
-            program("library/plugin.c", "-shared", "-fPIC", f"-DNAME={name}_plugin", size)
-        )
-        for name, size in (("first", "-DFRAME_SIZE=40"), ("second", "-DFRAME_SIZE=104"))
+        "FIRST_PLUGIN": build(),
+        "SECOND_PLUGIN": build("-DNAME=second_plugin", "-DFRAME_SIZE=104"),
     }
 
 

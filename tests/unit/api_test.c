@@ -185,8 +185,32 @@ TEST(a_recorder_is_started_controlled_and_closed)
     assert_string_equal(usp_recording_property(recording, "unwinder"), "in-process");
 }
 
+TEST(a_recorder_takes_new_targets_and_rates)
+{
+    struct usp_recorder *recorder;
+    AUTO(usp_error) *refusal = usp_recorder_start(
+        SIZED(usp_recorder_options, (const char *[]){"live.spool", NULL},
+              (const char *[]){"cpu-clock", NULL}, .unwind = "fp", .is_controlled = 1),
+        &recorder);
+    char request[64];
+    snprintf(request, sizeof(request), "add-tid %d , set-rate cpu-clock 1234 , status-json",
+             getpid());
+    AUTO_BUFFER status = {0};
+    if (!refusal)
+        refusal = usp_recorder_control(recorder, request, &status);
+    if (usp_error_code(refusal) == USP_ERROR_PERMISSION && geteuid())
+        skip();
+    assert_ok(TAKE(refusal));
+    require(status.data && strstr(status.data, "1234"));
+    assert_int_equal(usp_recorder_wait(recorder, 0), 0);
+    assert_ok(usp_recorder_control(recorder, "stop", NULL));
+    assert_int_equal(usp_recorder_wait(recorder, -1), 1);
+    assert_ok(usp_recorder_close(recorder));
+}
+
 RUN_TESTS(cmocka_unit_test(what_was_written_is_read_in_time_order_and_filtered),
           cmocka_unit_test(exports_pass_on_failures_and_damage),
           cmocka_unit_test(an_import_replaces_nothing_until_it_has_something),
           cmocka_unit_test(structs_of_older_and_newer_headers_are_told_apart),
-          cmocka_unit_test(a_recorder_is_started_controlled_and_closed))
+          cmocka_unit_test(a_recorder_is_started_controlled_and_closed),
+          cmocka_unit_test(a_recorder_takes_new_targets_and_rates))

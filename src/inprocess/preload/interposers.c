@@ -18,7 +18,9 @@ static struct {
 
 static void *find_next(_Atomic(void *) *known, const char *name)
 {
-    return *known ?: (*known = dlsym(RTLD_NEXT, name));
+    if (!*known)
+        *known = dlsym(RTLD_NEXT, name);
+    return *known;
 }
 
 /*

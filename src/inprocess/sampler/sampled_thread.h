@@ -22,7 +22,7 @@ extern _Thread_local const char *volatile thread_labels __attribute__((tls_model
 
 /* Any thread may start and stop any other. Returns 0 or an errno value; ESRCH if it has ended. */
 int sampled_thread_start(int32_t tid, const struct sampling_settings *settings,
-                         struct channel *channel, struct sampled_thread **thread);
+                         struct channel *channel, struct sampled_thread **started);
 /* Once this returns, nothing more is written to the channel. */
 void sampled_thread_stop(struct sampled_thread *thread);
 /* Counts as lost the samples that the thread has left waiting behind a blocked signal. */

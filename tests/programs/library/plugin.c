@@ -1,4 +1,9 @@
 /* Built twice, so that both have code at the same addresses and different rules for it. */
+#ifndef NAME
+#define NAME first_plugin
+#define FRAME_SIZE 40
+#endif
+
 __attribute__((noinline)) static void NAME(void (*callback)(void))
 {
     volatile char room[FRAME_SIZE];
