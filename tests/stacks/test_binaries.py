@@ -106,14 +106,14 @@ def test_stripped_go(cgo):
 @first_in_guest("way", "kernel", "copy", "fp")
 def test_a_32_bit_process_is_marked(way):
     path = program("stacks/narrow.c", "-m32", "-static", "-nostdlib", "-no-pie", "-fno-pie")
-    check(record(path, options=["--unwind", way])["narrow"], "_start", "unsupported-abi", least=5)
+    check(record(path, options=["--unwind", way])["narrow"], "_start", "unsupported-abi")
 
 
-@pytest.mark.parametrize("build_id", ["sha1", "none"])
+@pytest.mark.parametrize("build_id, way", [("sha1", "kernel"), ("none", "kernel"), ("sha1", "copy")])
 @pytest.mark.parametrize("mode", ["delete", "memfd"])
-def test_a_file_with_no_name(mode, build_id):
+def test_a_file_with_no_name(mode, build_id, way):
     path = private_copy(program("stacks/processes.c", f"-Wl,--build-id={build_id}"))
-    check(record(path, mode, path)["job"], JOB)
+    check(record(path, mode, path, options=["--unwind", way], CASE_MS="100")["job"], JOB)
     assert not os.path.exists(path)
 
 

@@ -68,6 +68,17 @@ def test_making_processes_and_threads(options):
     check(stacks["clones"], f'{looping("clones", calling("pthread_"))}|{new_thread}')
 
 
+def test_a_stack_that_finds_no_room_to_park_says_so():
+    counts = record(frames_program(), "deep", CASE_PARKS="1", options=["--parking", "64K"])["deep"]
+    assert {status for status, _ in counts} - {"complete"} == {"parking-full"}
+    check({key: n for key, n in counts.items() if key[0] == "complete"}, FRAMES["deep"], least=0)
+
+
+def test_code_that_was_moved():
+    stacks = record(frames_program(), "moved_jit", CASE_MS="200")
+    check(stacks["moved_jit"], f"{MAIN};moved_jit;{GENERATED};outer;inner;{WORK}")
+
+
 def test_max_depth_can_be_raised():
     stacks = record(frames_program(), "deeper", options=["--max-depth", 4000], rate=499,
                     CASE_MS="100")

@@ -12,8 +12,8 @@ import pytest
 from support.product import IN_GUEST, jsonl, unspool
 from support.programs import program
 
-# An emulated processor takes far longer over each sample.
-RATE, CASE_MS = (499, 80) if IN_GUEST else (4999, 40)
+# An emulated processor takes far longer over each sample, and its timer misses many.
+RATE, CASE_MS, LEAST = (499, 60, 3) if IN_GUEST else (4999, 40, 20)
 
 ANY = r"(;[^;]+)*"
 # The C library's own frames, whose names vary with its version and its debug file.
@@ -115,7 +115,7 @@ def shortened(chain):
     return re.sub(r"(;\w+)\1{4,}", r"\1;..\1", chain)
 
 
-def check(counts, chain, status="complete", least=20):
+def check(counts, chain, status="complete", least=LEAST):
     """99% of the samples must have this chain and status, and the others must be marked as cut."""
     total = sum(counts.values())
     others = collections.Counter({

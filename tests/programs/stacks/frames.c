@@ -330,6 +330,15 @@ static FRAME void frameless_jit(const char *name)
     generate(frameless_code)(name, outer);
 }
 
+/* perf reports no mremap. */
+static FRAME void moved_jit(const char *name)
+{
+    relay *first = generate(framed_code);
+    void *place = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    first("unmoved", outer);
+    ((relay *)mremap((void *)first, 1, 1, MREMAP_MAYMOVE | MREMAP_FIXED, place))(name, outer);
+}
+
 static FRAME void nothing(const char *name)
 {
     (void)name;
@@ -360,7 +369,7 @@ static const struct {
     CASE(vforks),       CASE(system_call), CASE(signals),       {"altstack", signals},
     CASE(no_return),    CASE(sigreturns),  CASE(cold),          CASE(thread),
     CASE(clones),       CASE(fiber),       CASE(frameless_jit), CASE(jit),
-    CASE(jit_prologue),
+    CASE(jit_prologue), CASE(moved_jit),
 };
 
 FRAME int main(int argc, char **argv)
