@@ -41,11 +41,14 @@ static void close_each(ring_list *list)
     }
 }
 
-static struct usp_error *open_each(ring_list *list, size_t sample_size, size_t tracking_size)
+/* A mapped file must be opened before it goes. With BPF, a parked stack wakes the tracker for that.
+ */
+static struct usp_error *open_each(ring_list *list, size_t sample_size, size_t tracking_size,
+                                   bool has_bpf)
 {
     vector_each(rings, list) {
-        TRY(ring_open(&rings->samples, rings->cpu, sample_size));
-        TRY(ring_open(&rings->tracking, rings->cpu, tracking_size));
+        TRY(ring_open(&rings->samples, rings->cpu, sample_size, false));
+        TRY(ring_open(&rings->tracking, rings->cpu, tracking_size, !has_bpf));
     }
     return NULL;
 }
@@ -59,7 +62,8 @@ struct usp_error *cpu_rings_open(ring_list *list, const struct cpu_set *cpus,
     size_t samples = sample_ring_size(options, MAX(list->count, 1));
     size_t tracking = MAX(TRACKING_RING, options->ring_size ? samples / 4 : 0);
     for (;;) {
-        AUTO(usp_error) *error = open_each(list, samples, tracking);
+        AUTO(usp_error) *error =
+            open_each(list, samples, tracking, options->unwinder == CAPTURE_KERNEL);
         bool is_too_large = error_number(error) == EPERM || error_number(error) == ENOMEM;
         if (!is_too_large ||
             (samples <= SMALLEST_SAMPLE_RING && tracking == SMALLEST_TRACKING_RING))

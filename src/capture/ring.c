@@ -34,7 +34,7 @@ static struct usp_error *explain_refusal(int number)
         "--cap-add BPF, or use --unwind in-process");
 }
 
-struct usp_error *ring_open(struct ring *ring, unsigned cpu, size_t size)
+struct usp_error *ring_open(struct ring *ring, unsigned cpu, size_t size, bool is_urgent)
 {
     struct perf_event_attr attr = {
         .type = PERF_TYPE_SOFTWARE,
@@ -43,7 +43,7 @@ struct usp_error *ring_open(struct ring *ring, unsigned cpu, size_t size)
         .exclude_kernel = true,
         .exclude_hv = true,
         .watermark = true,
-        .wakeup_watermark = size / 4,
+        .wakeup_watermark = is_urgent ? 1 : size / 4,
     };
     AUTO_CLOSE int fd = perf_open(&attr, getpid(), cpu, 0);
     if (fd < 0)

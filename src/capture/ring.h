@@ -15,8 +15,8 @@ struct ring {
 /* perf_event_open(2), with the clock that all our events share. Sets errno. */
 int perf_open(struct perf_event_attr *attr, int pid, int cpu, unsigned long flags);
 
-/* `size` is a power of two. Readers wake when a quarter is filled. */
-MUST_USE struct usp_error *ring_open(struct ring *ring, unsigned cpu, size_t size);
+/* `size` is a power of two. Readers wake when a quarter is filled, or at once if `is_urgent`. */
+MUST_USE struct usp_error *ring_open(struct ring *ring, unsigned cpu, size_t size, bool is_urgent);
 void ring_close(struct ring *ring);
 /* Makes a perf event of the same CPU write here. */
 MUST_USE struct usp_error *ring_attach(const struct ring *ring, int event_fd);

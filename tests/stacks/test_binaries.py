@@ -109,11 +109,15 @@ def test_a_32_bit_process_is_marked(way):
     check(record(path, options=["--unwind", way])["narrow"], "_start", "unsupported-abi")
 
 
-@pytest.mark.parametrize("build_id, way", [("sha1", "kernel"), ("none", "kernel"), ("sha1", "copy")])
+@pytest.mark.parametrize("build_id, way", [
+    ("sha1", "kernel"), ("none", "kernel"), ("sha1", "copy"),
+])
 @pytest.mark.parametrize("mode", ["delete", "memfd"])
 def test_a_file_with_no_name(mode, build_id, way):
     path = private_copy(program("stacks/processes.c", f"-Wl,--build-id={build_id}"))
-    check(record(path, mode, path, options=["--unwind", way], CASE_MS="100")["job"], JOB)
+    # Too few samples to fill a ring, which would wake the recorder in time anyway.
+    stacks = record(path, mode, path, options=["--unwind", way], rate=99, CASE_MS="100")
+    check(stacks["job"], JOB, least=5)
     assert not os.path.exists(path)
 
 
