@@ -1,14 +1,15 @@
 """Every odd kind of frame, walked live in the kernel, after parking, and from a copy."""
 
+import re
 import shutil
 
 import pytest
 
-from support.product import UNSPOOL, unspool
+from support.product import UNSPOOL, run, unspool
 from support.programs import program
 from support.stacks import (
-    ANY, FRAMES, GENERATED, IN_CASE, MAIN, WORK, calling, check, check_all, check_whole,
-    environment, first_in_guest, frames_program, looping, read_stacks, record, recording_options,
+    ANY, FRAMES, GENERATED, IN_CASE, LIBRARY, MAIN, WORK, calling, check, check_all, check_whole,
+    environment, first_in_guest, frames_program, looping, read_stacks, record, recording_options, total,
 )
 
 pytestmark = pytest.mark.privileged
@@ -66,6 +67,19 @@ def test_making_processes_and_threads(options):
     assert any(chain.endswith("vfork") for _, chain in stacks["vforks"])
     new_thread = rf"[^;]*(clone|0x)\w*{ANY}"
     check(stacks["clones"], f'{looping("clones", calling("pthread_"))}|{new_thread}')
+
+
+def test_both_sides_of_a_clone():
+    """glibc has no CFI just after the system call, where only rax tells child from parent."""
+    shutil.copy(frames_program("-static"), "frames")
+    code = run("objdump", "--disassemble=__clone3", "frames").stdout
+    start, after = re.search(r"(\w+) <__clone3>:.*?\tsyscall\s+(\w+):", code, re.S).groups()
+    probe = f"uprobe:./frames:__clone3+{int(after, 16) - int(start, 16)}"
+    unspool("record", "-e", probe, "-o", "stacks.spool", "--", "./frames", "thread")
+    child, parent = sorted(total(read_stacks()).elements(), key=lambda key: len(key[1]))
+    assert child[0] == parent[0] == "complete"
+    assert re.fullmatch("_*clone3", child[1])
+    assert re.fullmatch(f"{MAIN};thread;_*pthread_create{LIBRARY};_*clone3", parent[1])
 
 
 def test_a_stack_that_finds_no_room_to_park_says_so():
