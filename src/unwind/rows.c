@@ -140,7 +140,8 @@ struct usp_error *table_finish(struct table_builder *builder, const row_list *ro
         return error_new(USP_ERROR_LIMIT, "its unwind table would be too large");
     header.first_rule = first_row + rows->count;
     header.word_count = word_count;
-    TRY_ALLOC(*table = calloc(word_count, sizeof(uint32_t)));
+    size_t size = word_count * sizeof(uint32_t);
+    TRY_ALLOC(*table = calloc(1, size));
     (*table)->header = header;
 
     uint32_t *words = (uint32_t *)*table;

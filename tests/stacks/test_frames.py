@@ -9,7 +9,8 @@ from support.product import UNSPOOL, run, unspool
 from support.programs import program
 from support.stacks import (
     ANY, FRAMES, GENERATED, IN_CASE, LIBRARY, MAIN, WORK, calling, check, check_all, check_whole,
-    environment, first_in_guest, frames_program, looping, read_stacks, record, recording_options, total,
+    environment, first_in_guest, frames_program, looping, read_stacks, record,
+    recording_options, total,
 )
 
 pytestmark = pytest.mark.privileged
@@ -86,6 +87,14 @@ def test_a_stack_that_finds_no_room_to_park_says_so():
     counts = record(frames_program(), "deep", CASE_PARKS="1", options=["--parking", "64K"])["deep"]
     assert {status for status, _ in counts} - {"complete"} == {"parking-full"}
     check({key: n for key, n in counts.items() if key[0] == "complete"}, FRAMES["deep"], least=0)
+
+
+@pytest.mark.parametrize("way", KERNEL_WAYS)
+def test_a_generated_stub_without_a_frame_keeps_its_caller(way):
+    counts = record(frames_program(), "jit_stub", **WAYS[way])["jit_stub"]
+    check(counts, looping("jit_stub", f"{GENERATED}(;{GENERATED})?"))
+    in_stub = sum(n for (_, chain), n in counts.items() if chain.count("[jit]") == 2)
+    assert in_stub > sum(counts.values()) / 2
 
 
 def test_code_that_was_moved():

@@ -147,7 +147,8 @@ SEPARATE int park_current(struct stepper *stepper)
     int head_index = claim_page();
     if (head_index < 0)
         return false;
-    stepper->origin.code = read_code(stepper->origin.registers[REGISTER_IP]);
+    stepper->origin.code =
+        read_code(stepper->origin.registers, stepper->origin.registers[REGISTER_IP]);
     park_stack_of(stepper, bpf_get_current_task_btf(), true);
     return announce_parked(stepper, head_index);
 }

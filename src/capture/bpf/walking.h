@@ -157,9 +157,12 @@ STEPPER_INLINE bool host_read(struct stepper *stepper, uint64_t address, bool is
     return is_read;
 }
 
-INLINE uint64_t read_code(uint64_t address)
+/* A stub that makes no frame, as HotSpot's for virtual calls, is stepped as if at its return. */
+INLINE uint64_t read_code(const uint64_t *registers, uint64_t address)
 {
     uint64_t code = 0;
+    if (is_in_frameless_stub(address, registers[REGISTER_SP]))
+        return RETURN;
     if (bpf_probe_read_user(&code, sizeof(code), (void *)address))
         bpf_probe_read_user(&code, 1, (void *)address);
     return code;
@@ -168,7 +171,7 @@ INLINE uint64_t read_code(uint64_t address)
 STEPPER_INLINE uint64_t host_code(struct stepper *stepper)
 {
     if (!stepper->is_parked)
-        return read_code(stepper->walk.pc);
+        return read_code(stepper->walk.registers, stepper->walk.pc);
     return stepper->walk.depth == 1 ? stepper->origin.code : 0;
 }
 

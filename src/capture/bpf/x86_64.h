@@ -18,6 +18,9 @@
 #define RED_ZONE 128
 #define USER_64_BIT_CS 0x33
 #define BREAKPOINT 0xcc
+#define RETURN 0xc3
+#define DIRECT_CALL 0xe8
+#define MAX_STUB_SIZE 256
 
 /* The kernel's pt_regs, whose layout is fixed. */
 struct cpu_registers {
@@ -64,6 +67,20 @@ INLINE void load_registers(uint64_t *to, const struct cpu_registers *from)
     to[REGISTER_R14] = from->r14;
     to[REGISTER_R15] = from->r15;
     to[REGISTER_IP] = from->ip;
+}
+
+/* Whether the top of the stack returns from a direct call to just before `pc`. */
+SEPARATE int is_in_frameless_stub(uint64_t pc, uint64_t sp)
+{
+    uint64_t top = 0;
+    struct __attribute__((packed)) {
+        uint8_t opcode;
+        int32_t distance;
+    } call = {0};
+    if (bpf_probe_read_user(&top, sizeof(top), (void *)sp) || pc - top + INT32_MAX > UINT32_MAX)
+        return false;
+    bpf_probe_read_user(&call, sizeof(call), (void *)(top - sizeof(call)));
+    return call.opcode == DIRECT_CALL && pc - (top + call.distance) < MAX_STUB_SIZE;
 }
 
 /* 1 or 2 if the top of the stack is a register that a push of that length stores; else 0. */

@@ -18,7 +18,7 @@ typedef void relay(const char *name, step *next);
 relay cfa_in_rbx, cfa_in_r12, cfa_behind_pointer, remembers_state, lacks_cfi, has_wrong_cfi,
     has_unusual_cfi;
 void cfa_in_r10(void);
-extern const char framed_code[], frameless_code[], end_of_code[];
+extern const char framed_code[], frameless_code[], code_with_stub[], end_of_code[];
 
 static const char *volatile current;
 static volatile long sink;
@@ -353,6 +353,15 @@ static FRAME void jit_prologue(const char *name)
     }
 }
 
+static FRAME void jit_stub(const char *name)
+{
+    relay *generated = generate(code_with_stub);
+    REPEAT(name, 50)
+    {
+        generated(name, nothing);
+    }
+}
+
 #define CASE(function)                                                                             \
     {                                                                                              \
 #function, function                                                                        \
@@ -369,7 +378,7 @@ static const struct {
     CASE(vforks),       CASE(system_call), CASE(signals),       {"altstack", signals},
     CASE(no_return),    CASE(sigreturns),  CASE(cold),          CASE(thread),
     CASE(clones),       CASE(fiber),       CASE(frameless_jit), CASE(jit),
-    CASE(jit_prologue), CASE(moved_jit),
+    CASE(jit_prologue), CASE(moved_jit),   CASE(jit_stub),
 };
 
 FRAME int main(int argc, char **argv)

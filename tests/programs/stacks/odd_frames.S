@@ -124,7 +124,7 @@ end has_unusual_cfi
 
 /* To be copied into anonymous memory. */
     .section .rodata
-    .globl framed_code, frameless_code, end_of_code
+    .globl framed_code, frameless_code, code_with_stub, end_of_code
 framed_code:
     push %rbp
     mov %rsp, %rbp
@@ -138,6 +138,16 @@ frameless_code:
     mov $1, %ebp
     call *%rsi
     pop %rbp
+    ret
+code_with_stub:
+    push %rbp
+    mov %rsp, %rbp
+    call 1f
+    pop %rbp
+    ret
+1:  mov $2000, %ecx
+2:  dec %ecx
+    jnz 2b
     ret
 end_of_code:
 
