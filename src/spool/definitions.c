@@ -88,6 +88,7 @@ void store_free_source(struct stored_source *source)
     map_free(&source->events);
     map_free(&source->binaries);
     map_free(&source->segments);
+    map_free(&source->waiting);
 }
 
 static struct usp_error *take_property(void *context, const char *key, const char *value)
@@ -134,7 +135,7 @@ struct usp_error *store_define_event(struct recording *recording, struct stored_
         joined->info = layout;
     }
     *slot = (struct event_slot){joined, layout};
-    return NULL;
+    return store_admit_segments(recording, source, event->id);
 }
 
 static struct usp_error *take_event(void *context, const struct event_info *event)

@@ -87,26 +87,36 @@ static void count_samples(struct recording *recording, const struct stored_segme
         widen(&recording->times, !recording->times.last, segment->public.times);
 }
 
-/* Moves the segments whose event is now defined to the list that readers see. */
-static struct usp_error *admit_segments(struct recording *recording)
+struct usp_error *store_admit_segments(struct recording *recording, struct stored_source *source,
+                                       uint32_t event_id)
 {
+    struct stored_segment *last = map_get_pointer(&source->waiting, event_id);
+    if (!last)
+        return NULL;
     segment_list *waiting = &recording->waiting_segments;
     TRY_ALLOC(vector_reserve(&recording->segments, recording->segments.count + waiting->count));
-    size_t left = 0;
-    vector_each(each, waiting) {
-        struct stored_segment *segment = *each;
-        const struct event_slot *slot =
-            map_get_pointer(&stored_source_of(segment->public.source)->events, segment->event_id);
-        if (!slot) {
-            waiting->items[left++] = segment;
-            continue;
-        }
+    const struct event_slot *slot = map_get_pointer(&source->events, event_id);
+    struct stored_segment *segment = last;
+    do {
+        segment = segment->next_waiting;
+        struct stored_segment *moved = waiting->items[--waiting->count];
+        moved->waiting_place = segment->waiting_place;
+        waiting->items[moved->waiting_place] = moved;
         segment->public.event = slot->event;
         segment->layout = &slot->layout;
         recording->segments.items[recording->segments.count++] = segment;
         count_samples(recording, segment, segment->public.stored_count);
-    }
-    waiting->count = left;
+    } while (segment != last);
+    map_remove(&source->waiting, event_id);
+    return NULL;
+}
+
+static struct usp_error *await_event(struct stored_source *source, struct stored_segment *segment)
+{
+    struct stored_segment *last = map_get_pointer(&source->waiting, segment->event_id) ?: segment;
+    TRY_ALLOC(map_put_pointer(&source->waiting, segment->event_id, segment));
+    segment->next_waiting = last->next_waiting;
+    last->next_waiting = segment;
     return NULL;
 }
 
@@ -124,8 +134,12 @@ static struct usp_error *find_segment(struct recording *recording, struct stored
     *segment = (struct stored_segment){.public = {&source->public, slot ? slot->event : NULL},
                                        .layout = slot ? &slot->layout : NULL,
                                        .number = header->segment,
-                                       .event_id = header->event};
-    list->items[list->count++] = *found = TAKE(segment);
+                                       .event_id = header->event,
+                                       .waiting_place = list->count};
+    *found = TAKE(segment);
+    if (!slot)
+        TRY(await_event(source, *found));
+    list->items[list->count++] = *found;
     return NULL;
 }
 
@@ -197,8 +211,7 @@ static struct usp_error *add_chunk(struct recording *recording, const struct sto
         return add_samples(recording, source, stored);
     if (!is_definition && header->kind != CHUNK_NOTES)
         return keep_chunk(&recording->records, stored);
-    TRY(forgive(recording, stored, store_absorb(recording, source, stored->place.chunk)));
-    return header->kind == CHUNK_CATALOG ? admit_segments(recording) : NULL;
+    return forgive(recording, stored, store_absorb(recording, source, stored->place.chunk));
 }
 
 static struct usp_error *put_chunk(struct chunk_sink *sink, struct chunk *chunk)
@@ -252,13 +265,14 @@ static struct usp_error *index_file(struct recording *recording, int fd, uint64_
 /* Samples whose catalog was damaged are still worth reading. */
 static struct usp_error *invent_missing_events(struct recording *recording)
 {
-    vector_each(segment, &recording->waiting_segments) {
+    while (recording->waiting_segments.count) {
+        const struct stored_segment *segment = recording->waiting_segments.items[0];
         char name[32];
-        snprintf(name, sizeof(name), "[event %u]", (*segment)->event_id);
-        TRY(store_define_event(recording, stored_source_of((*segment)->public.source),
-                               &(struct event_info){.id = (*segment)->event_id, .name = name}));
+        snprintf(name, sizeof(name), "[event %u]", segment->event_id);
+        TRY(store_define_event(recording, stored_source_of(segment->public.source),
+                               &(struct event_info){.id = segment->event_id, .name = name}));
     }
-    return admit_segments(recording);
+    return NULL;
 }
 
 struct usp_error *recording_add_fd(struct recording *recording, int fd, struct bytes start,

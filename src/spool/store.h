@@ -53,6 +53,7 @@ struct stored_source {
     struct map events;          /* struct event_slot by id */
     struct map binaries;        /* struct binary_slot by id */
     struct map segments;        /* struct stored_segment by number */
+    struct map waiting;         /* by the id of an undefined event: the last segment that has it */
 };
 
 struct stored_segment {
@@ -61,6 +62,9 @@ struct stored_segment {
     uint32_t number, event_id;
     chunk_list chunks;   /* by sequence */
     uint64_t unreadable; /* samples that decoding found to be out of reach */
+    /* While it waits: its place in `waiting_segments`, and the next in a ring of its event's. */
+    size_t waiting_place;
+    struct stored_segment *next_waiting;
     /* For recording_consume. */
     struct sample_decoder *decoder;
     uint64_t last_round;
@@ -119,6 +123,9 @@ MUST_USE struct usp_error *store_absorb(struct recording *recording, struct stor
 MUST_USE struct usp_error *store_define_event(struct recording *recording,
                                               struct stored_source *source,
                                               const struct event_info *event);
+/* Shows readers the segments that waited for this event, which is now defined. */
+MUST_USE struct usp_error *store_admit_segments(struct recording *recording,
+                                                struct stored_source *source, uint32_t event_id);
 void store_free_source(struct stored_source *source);
 void store_free_segment(struct stored_segment *segment);
 void store_release_chunks(chunk_list *chunks);

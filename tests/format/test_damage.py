@@ -140,3 +140,9 @@ def test_a_long_name_that_many_symbols_share_is_read_once():
     binary = Chunk(chunks.CATALOG, columns(record(2, b"\1\0/a\0\0\0")), count=1)
     symbols = Chunk(chunks.SYMBOLS, columns(b"x" * 20_000_000 + b"\0", functions)).compressed()
     assert capped(chunks.join([binary, symbols]), 0) == ""
+
+
+def test_samples_that_come_before_their_events_are_all_read():
+    late = sorted(PARTS, key=lambda chunk: chunk.kind == chunks.CATALOG)
+    expected = unspool("export", "--format", "jsonl", saved(WHOLE)).stdout
+    assert unspool("export", "--format", "jsonl", saved(chunks.join(late))).stdout == expected
