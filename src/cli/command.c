@@ -35,6 +35,13 @@ struct usp_error *set_flag(void *field, const char *text)
     return NULL;
 }
 
+struct usp_error *ignore_flag(void *field, const char *text)
+{
+    (void)field;
+    (void)text;
+    return NULL;
+}
+
 struct usp_error *set_text(void *field, const char *text)
 {
     *(const char **)field = text;

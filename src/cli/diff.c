@@ -10,6 +10,7 @@
 #define ROUNDING 1e-9
 
 struct diff_arguments {
+    struct input_options input;
     struct filter filter;
     struct screen_options screen;
     struct comparison_options comparison;
@@ -48,13 +49,18 @@ static const struct recorded_event *first_event(const struct input *input)
 static struct usp_error *open_inputs(struct diff *diff, const struct invocation *invocation)
 {
     static const char *const usual[] = {DEFAULT_RECORDING ".old", DEFAULT_RECORDING};
-    if (invocation->operand_count && invocation->operand_count != SIDE_COUNT)
+    const struct input_options *options = &diff->arguments->input;
+    size_t flagged = options->paths.count, given = flagged + invocation->operand_count;
+    if (given && given != SIDE_COUNT)
         return error_new(USP_ERROR_USAGE, "give two recordings, as in unspool diff BEFORE AFTER");
     struct filter filter = diff->arguments->filter;
     filter.wants_one_scale = true;
     for (unsigned side = 0; side < SIDE_COUNT; side++) {
         struct input *input = &diff->inputs[side];
-        TRY(input_add(input, invocation->operand_count ? invocation->operands[side] : usual[side]));
+        const char *path = !given           ? usual[side]
+                           : side < flagged ? options->paths.items[side]
+                                            : invocation->operands[side - flagged];
+        TRY(input_add(input, options, path));
         struct usp_error *error = input_select(input, &filter);
         if (error)
             return error_wrap(error, "%s", input->name);
@@ -242,6 +248,7 @@ DEFINE_COMMAND(diff) = {
     .groups =
         (const struct option_group[]){
             {"Options", options, 0},
+            INPUT_OPTIONS(struct diff_arguments, input),
             FILTER_OPTIONS(struct diff_arguments, filter),
             SCREEN_OPTIONS(struct diff_arguments, screen),
             {0},

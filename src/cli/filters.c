@@ -9,6 +9,13 @@ static struct usp_error *set_weight(void *field, const char *text)
     return NULL;
 }
 
+static struct usp_error *clear_flag(void *field, const char *text)
+{
+    (void)text;
+    *(bool *)field = false;
+    return NULL;
+}
+
 #define FIELD(name) offsetof(struct filter, name)
 
 const struct option_spec filter_option_specs[] = {
@@ -21,7 +28,7 @@ const struct option_spec filter_option_specs[] = {
     {'t', "tid", "TID,..", "only these threads", add_word, FIELD(tids)},
     {0, "comm", "NAME,..", "only threads or processes with these names or globs", add_word,
      FIELD(comms)},
-    {0, "comms", "NAME,..", NULL, add_word, FIELD(comms)},
+    {'c', "comms", "NAME,..", NULL, add_word, FIELD(comms)},
     {'C', "cpu", "CPUS", "only these CPUs, as in 0,2-3", add_word, FIELD(cpus)},
     {0, "host", "NAME,..", "only these hosts of a merged recording", add_word, FIELD(hosts)},
     {0, "label", "KEY=VALUE", "only samples that the program labelled so", add_word, FIELD(labels)},
@@ -30,6 +37,7 @@ const struct option_spec filter_option_specs[] = {
     {0, "idle", NULL, "include samples of idle CPUs", set_flag, FIELD(includes_idle)},
     {0, "no-inline", NULL, "count inlined functions as part of their callers", set_flag,
      FIELD(hides_inlines)},
+    {0, "inline", NULL, NULL, clear_flag, FIELD(hides_inlines)},
     {0, "weight", "WHAT", "samples (the default), period, or wall: ns running and waiting",
      set_weight, FIELD(weight)},
     {0},

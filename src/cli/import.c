@@ -172,11 +172,10 @@ DEFINE_COMMAND(import) = {
     .summary = "turn a perf.data, perf script text or folded stacks into a recording",
     .usage = "FILE|- [-o DEST]..",
     .description =
-        "Reads a perf.data (a file, a pipe, or the folder of perf record --threads), the text of\n"
-        "perf script, or folded stacks; also gzipped, in zstd or packed. The kind is recognised "
-        "by\n"
-        "content. Stack copies are unwound and then discarded; everything else is kept. A binary\n"
-        "is used only if it is the one that was recorded. A damaged or cut input gives what is\n"
+        "Reads a perf.data (a file, a pipe, or the folder of perf record --threads), the text of "
+        "perf script, or folded stacks; also gzipped, in zstd or packed. The kind is recognised by "
+        "content. Stack copies are unwound and then discarded; everything else is kept. A binary "
+        "is used only if it is the one that was recorded. A damaged or cut input gives what is "
         "readable, and exit status 3.",
     .examples = "unspool import perf.data -o app.spool\n"
                 "perf record --call-graph dwarf -o - ./app | unspool import - -o app.spool\n"

@@ -11,12 +11,24 @@
 const struct option_spec input_option_specs[] = {
     {'i', "input", "FILE", "a recording, a perf.data or - (default " DEFAULT_RECORDING ")",
      add_word, offsetof(struct input_options, paths)},
+    {0, "symfs", "FOLDER", "for a perf.data: look for its binaries under this folder too", set_text,
+     offsetof(struct input_options, symfs)},
+    {0, "kallsyms", "FILE", "for a perf.data: a copy of its machine's /proc/kallsyms", set_text,
+     offsetof(struct input_options, kallsyms)},
+    {0, "vmlinux", "FILE", "for a perf.data: its machine's kernel image", set_text,
+     offsetof(struct input_options, vmlinux)},
     {0},
 };
 
-static struct usp_error *import_into(struct input *input, const struct import_input *file)
+static struct usp_error *import_into(struct input *input, const struct input_options *given,
+                                     const struct import_input *file)
 {
-    struct import_options options = {.level = 1, .observer = &terminal_observer};
+    struct import_options options = {
+        .symbols = {.kallsyms = given->kallsyms, .vmlinux = given->vmlinux},
+        .symfs = given->symfs,
+        .level = 1,
+        .observer = &terminal_observer,
+    };
     input->has_imported = true;
     struct usp_error *error = import_run(file, &options, recording_sink(input->recording), NULL);
     if (usp_error_code(error) != USP_ERROR_DAMAGED)
@@ -40,7 +52,8 @@ struct usp_error *input_open_path(const char *path, int *fd)
     return error_system(errno, "cannot open %s", path);
 }
 
-struct usp_error *input_add(struct input *input, const char *path)
+struct usp_error *input_add(struct input *input, const struct input_options *options,
+                            const char *path)
 {
     const char *name = strcmp(path, "-") != 0 ? path : "standard input";
     if (!input->recording)
@@ -60,7 +73,9 @@ struct usp_error *input_add(struct input *input, const char *path)
     if (!is_folder)
         TRY(read_full(fd, start, sizeof(start), &sniffed.size, name));
     if (is_folder || (sniffed.size && !is_spool_file(start, sniffed.size)))
-        return import_into(input, &(struct import_input){name, fd, sniffed});
+        return import_into(input, options, &(struct import_input){name, fd, sniffed});
+    if (options->symfs || options->kallsyms || options->vmlinux)
+        say("%s is read with the names that it has; unspool symbolize adds others", name);
     return recording_add_fd(input->recording, fd, sniffed, name);
 }
 
@@ -68,10 +83,10 @@ struct usp_error *input_open(struct input *input, const struct input_options *op
                              const struct invocation *invocation)
 {
     vector_each(path, &options->paths)
-        TRY(input_add(input, *path));
+        TRY(input_add(input, options, *path));
     for (size_t i = 0; i < invocation->operand_count; i++)
-        TRY(input_add(input, invocation->operands[i]));
-    return input->file_count ? NULL : input_add(input, DEFAULT_RECORDING);
+        TRY(input_add(input, options, invocation->operands[i]));
+    return input->file_count ? NULL : input_add(input, options, DEFAULT_RECORDING);
 }
 
 bool input_has_file(const struct input *input, const struct stat *file)

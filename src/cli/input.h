@@ -21,6 +21,8 @@
 
 struct input_options {
     word_list paths; /* from -i */
+    /* For what is imported on the way. */
+    const char *symfs, *kallsyms, *vmlinux;
 };
 
 extern const struct option_spec input_option_specs[];
@@ -52,7 +54,8 @@ MUST_USE struct usp_error *input_open(struct input *input, const struct input_op
 /* Opens a file to read; "-" is standard input. */
 MUST_USE struct usp_error *input_open_path(const char *path, int *fd);
 /* Adds one file to a zeroed or open input: "-", a recording, or whatever `import` reads. */
-MUST_USE struct usp_error *input_add(struct input *input, const char *path);
+MUST_USE struct usp_error *input_add(struct input *input, const struct input_options *options,
+                                     const char *path);
 /* Whether this is one of the regular files that were read. */
 bool input_has_file(const struct input *input, const struct stat *file);
 /* Sets or replaces `selection`. */

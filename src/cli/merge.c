@@ -34,7 +34,7 @@ static struct usp_error *run_merge(struct invocation *invocation)
     vector_each(path, &arguments->paths) {
         CLEANUP(stand_in_close) struct stand_in stand_in = NO_STAND_IN;
         const char *recording = *path;
-        TRY(stand_in_for(&stand_in, &recording));
+        TRY(stand_in_for(&stand_in, &(struct symbol_options){0}, &recording));
         TRY(merger_add(merger, recording, *path));
     }
 

@@ -204,8 +204,8 @@ DEFINE_COMMAND(pack) = {
     .rank = 60,
     .summary = "compress a perf.data file or stream without loss",
     .usage = "[OPTION].. [FILE] [-o OUT]",
-    .description = "Compresses perf's own data by knowing its format. unspool unpack gives back\n"
-                   "exactly the bytes that went in, whatever they were, and unspool import reads\n"
+    .description = "Compresses perf's own data by knowing its format. unspool unpack gives back "
+                   "exactly the bytes that went in, whatever they were, and unspool import reads "
                    "a pack directly. A pack holds all that its input held, stack copies included.",
     .examples = "perf record --call-graph dwarf -o - ./server | unspool pack > server.pack\n"
                 "unspool pack perf.data -o perf.pack\n",

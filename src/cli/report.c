@@ -1,5 +1,8 @@
 #include "cli/report.h"
 
+#include <ctype.h>
+#include <unistd.h>
+
 #include "analysis/pivot.h"
 #include "cli/input.h"
 #include "cli/messages.h"
@@ -12,8 +15,8 @@ struct report_arguments {
     struct filter filter;
     struct screen_options screen;
     struct sort_keys sort;
-    bool orders_by_total, wants_json, is_top_down, is_bottom_up, is_ignored;
-    const char *callers_of, *callees_of;
+    bool orders_by_total, wants_json, is_top_down, is_bottom_up;
+    const char *callers_of, *callees_of, *call_graph;
     struct percent_option least;
     uint64_t most_rows;
 };
@@ -36,8 +39,53 @@ static unsigned trees_wanted(const struct report_arguments *arguments)
            !!arguments->callees_of;
 }
 
+/* perf's description of a tree, as in "graph,0.5,caller". A second number is its print limit. */
+static struct usp_error *take_call_graph(struct report_arguments *arguments, const char *mode)
+{
+    static const char *const words[] = {"none",     "callee",  "caller", "graph",
+                                        "function", "percent", "count",  NULL};
+    enum {
+        NONE,
+        CALLEE
+    };
+    AUTO_FREE char *copy = strdup(mode);
+    TRY_ALLOC(copy);
+    unsigned seen = 0;
+    for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
+        int index;
+        if (!isdigit((unsigned char)*word)) {
+            TRY(parse_choice(word, words, &index));
+            seen |= 1U << index;
+        } else if (!arguments->least.is_given) {
+            TRY(set_percent(&arguments->least, word));
+        }
+    }
+    bool wants_tree = !(seen & 1U << NONE);
+    arguments->is_bottom_up = wants_tree && (seen & 1U << CALLEE);
+    arguments->is_top_down = wants_tree && !arguments->is_bottom_up;
+    return NULL;
+}
+
+/* perf's -g takes a mode as its next word, which arrives here among the files. */
+static void find_call_graph(struct report_arguments *arguments, struct invocation *invocation)
+{
+    for (size_t i = 0; arguments->is_top_down && i < invocation->operand_count; i++) {
+        char **operand = &invocation->operands[i];
+        struct report_arguments trial = {0};
+        if (!access(*operand, F_OK) || error_discard(take_call_graph(&trial, *operand)))
+            continue;
+        arguments->call_graph = *operand;
+        memmove(operand, operand + 1, (invocation->operand_count-- - i) * sizeof(*operand));
+        return;
+    }
+}
+
 static struct usp_error *settle_arguments(struct report_arguments *arguments)
 {
+    struct usp_error *error =
+        arguments->call_graph ? take_call_graph(arguments, arguments->call_graph) : NULL;
+    if (error)
+        return error_wrap(error, "--call-graph");
     /* Beside a pattern, these two only say again what it implies. */
     arguments->is_top_down &= !arguments->callers_of && !arguments->callees_of;
     arguments->is_bottom_up &= !arguments->callers_of;
@@ -103,6 +151,7 @@ static struct usp_error *put_report(const struct report_arguments *arguments,
 static struct usp_error *run_report(struct invocation *invocation)
 {
     struct report_arguments *arguments = invocation->arguments;
+    find_call_graph(arguments, invocation);
     TRY(settle_arguments(arguments));
     CLEANUP(input_close) struct input input = {0};
     TRY(input_open(&input, &arguments->input, invocation));
@@ -135,8 +184,10 @@ static const struct option_spec options[] = {
     {0, "total", NULL, "order rows by total, which includes callees, and not by self", set_flag,
      FIELD(orders_by_total)},
     {0, "children", NULL, NULL, set_flag, FIELD(orders_by_total)},
-    {0, "no-children", NULL, NULL, set_flag, FIELD(is_ignored)},
-    {'n', "show-nr-samples", NULL, NULL, set_flag, FIELD(is_ignored)},
+    {0, "no-children", NULL, NULL, ignore_flag, 0},
+    {'n', "show-nr-samples", NULL, NULL, ignore_flag, 0},
+    {0, "header", NULL, NULL, ignore_flag, 0},
+    {0, "call-graph", "MODE", NULL, set_text, FIELD(call_graph)},
     {'g', "tree", NULL, "the call tree, from where stacks start", set_flag, FIELD(is_top_down)},
     {0, "bottom-up", NULL, "the callers of every function that ran", set_flag, FIELD(is_bottom_up)},
     {0, "callers", "REGEX", "the tree of callers of functions that match", set_text,

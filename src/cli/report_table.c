@@ -54,7 +54,11 @@ struct usp_error *set_sort_keys(void *field, const char *text)
     TRY_ALLOC(copy);
     for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
         int key;
-        TRY(find_key(word + strspn(word, " "), &key));
+        word += strspn(word, " ");
+        /* perf's name for what every table is ordered by. */
+        if (!strcmp(word, "overhead"))
+            continue;
+        TRY(find_key(word, &key));
         if (!(sort_key_bits(sort) & KEY_BIT(key)))
             sort->keys[sort->count++] = key;
     }

@@ -33,6 +33,7 @@ const struct option_spec screen_option_specs[] = {
      set_colour, offsetof(struct screen_options, colour)},
     {0, "no-pager", NULL, "do not send long output to $PAGER", set_flag,
      offsetof(struct screen_options, has_no_pager)},
+    {'f', "force", NULL, NULL, ignore_flag, 0},
     {0, "stdio", NULL, NULL, set_flag, offsetof(struct screen_options, has_no_pager)},
     {0},
 };

@@ -25,7 +25,8 @@ static bool needs_import(const char *path)
     return size > 0 && !is_spool_file(start, size);
 }
 
-struct usp_error *stand_in_for(struct stand_in *stand_in, const char **path)
+struct usp_error *stand_in_for(struct stand_in *stand_in, const struct symbol_options *symbols,
+                               const char **path)
 {
     if (!needs_import(*path))
         return NULL;
@@ -36,7 +37,13 @@ struct usp_error *stand_in_for(struct stand_in *stand_in, const char **path)
     TRY(hub_new(&(struct hub_options){0}, &hub));
     TRY(hub_prepare(hub, stand_in->path));
     TRY(hub_commit(hub));
-    struct import_options options = {.level = SPOOL_DEFAULT_LEVEL, .observer = &terminal_observer};
+    struct import_options options = {
+        .symbols = symbol_options_for_symbolizer(symbols),
+        .symfs = symbols->symfs,
+        .use_debuginfod = symbols->use_debuginfod,
+        .level = SPOOL_DEFAULT_LEVEL,
+        .observer = &terminal_observer,
+    };
     AUTO(usp_error) *error =
         import_run(&(struct import_input){*path, .fd = -1}, &options, hub_sink(hub), NULL);
     *path = stand_in->path;

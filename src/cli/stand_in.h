@@ -1,7 +1,7 @@
 /* Lets commands that pass chunks along take whatever `import` reads. */
 #pragma once
 
-#include "base/error.h"
+#include "cli/symbol_options.h"
 
 /* A recording in memory, which can be opened by `path`. */
 struct stand_in {
@@ -15,6 +15,7 @@ struct stand_in {
  * Imports `*path` if it is a file or folder but no recording, and points it at the stand-in. That
  * is unfinished if the input is damaged.
  */
-MUST_USE struct usp_error *stand_in_for(struct stand_in *stand_in, const char **path);
+MUST_USE struct usp_error *stand_in_for(struct stand_in *stand_in,
+                                        const struct symbol_options *symbols, const char **path);
 /* What has opened it by then can go on reading. */
 void stand_in_close(struct stand_in *stand_in);

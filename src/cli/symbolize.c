@@ -7,6 +7,7 @@
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/outputs.h"
+#include "cli/stand_in.h"
 #include "cli/symbol_options.h"
 #include "import/renaming.h"
 #include "spool/recording.h"
@@ -64,6 +65,8 @@ static struct usp_error *run_symbolize(struct invocation *invocation)
         return error_new(USP_ERROR_USAGE, "--flight-recorder needs a live source, not a file");
     const char *path = invocation->operands[0] ?: arguments->input ?: DEFAULT_RECORDING;
     const char *name = strcmp(path, "-") != 0 ? path : "standard input";
+    CLEANUP(stand_in_close) struct stand_in stand_in = NO_STAND_IN;
+    TRY(stand_in_for(&stand_in, &arguments->symbols, &path));
     AUTO_CLOSE int fd = -1;
     TRY(input_open_path(path, &fd));
     TRY(make_seekable(&fd, name));
@@ -88,7 +91,7 @@ static struct usp_error *run_symbolize(struct invocation *invocation)
 }
 
 static const struct option_spec symbolize_specs[] = {
-    {'i', "input", "FILE", "a recording, or - for standard input (default " DEFAULT_RECORDING ")",
+    {'i', "input", "FILE", "a recording, a perf.data or - (default " DEFAULT_RECORDING ")",
      set_text, offsetof(struct symbolize_arguments, input)},
     {0},
 };

@@ -85,7 +85,7 @@ DEFINE_COMMAND(unpack) = {
     .rank = 61,
     .summary = "give back the bytes that went into a pack",
     .usage = "[OPTION].. [FILE] [-o OUT]",
-    .description = "Every block is checked before it is written. A cut or damaged pack gives its\n"
+    .description = "Every block is checked before it is written. A cut or damaged pack gives its "
                    "whole blocks up to the fault, and exit status 3.",
     .examples = "unspool unpack perf.pack -o perf.data\n"
                 "unspool unpack < server.pack | perf script -i -\n",

@@ -114,7 +114,7 @@ static struct usp_error *run_view(struct invocation *invocation)
     TRY(input_open(&input, &arguments->input, invocation));
     TRY(input_select(&input, &filter));
     if (arguments->base) {
-        TRY(input_add(&base, arguments->base));
+        TRY(input_add(&base, &arguments->input, arguments->base));
         TRY(input_select(&base, &filter));
     }
 
@@ -148,8 +148,8 @@ DEFINE_COMMAND(view) = {
     .summary = "show a recording in a browser, as one HTML file that sends nothing anywhere",
     .usage = "[FILE].. [--base FILE] [-o PAGE.html] [FILTER]..",
     .description =
-        "Writes a page with a heatmap, thread lanes, a flame graph and a table of functions.\n"
-        "Without -o it is FILE.html in the current folder, and $BROWSER or xdg-open opens it.\n"
+        "Writes a page with a heatmap, thread lanes, a flame graph and a table of functions. "
+        "Without -o it is FILE.html in the current folder, and $BROWSER or xdg-open opens it. "
         "Filters decide what the file holds; --weight and --idle only choose how it opens.",
     .examples = "unspool view\n"
                 "unspool view after.spool --base before.spool -o change.html\n"

@@ -29,8 +29,10 @@ static struct usp_error *import_opened(struct import_job *job, struct opened_inp
                          "%s is from a perf older than 3.4; import the output of `perf script`",
                          job->name);
     if (is_spool_file(head.data, head.size))
-        return error_new(USP_ERROR_FORMAT, "%s is already a recording and needs no import%s",
-                         job->name, opened->decoders[0] ? "; decompress it first" : "");
+        return error_new(USP_ERROR_FORMAT, "%s is %s", job->name,
+                         opened->decoders[0]
+                             ? "a recording that was compressed again; decompress it first"
+                             : "already a recording and needs no import");
     struct usp_error *error = perf_mode_of(head, &big_endian) == PERF_MODE_NONE
                                   ? import_text(job, opened->stream)
                                   : import_perf(job, opened);

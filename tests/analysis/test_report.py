@@ -161,3 +161,14 @@ def test_output_is_the_same_on_one_core_and_on_all():
 ])
 def test_bad_arguments(profile, arguments, words):
     assert words in unspool("report", profile[0], *arguments, status=2).stderr
+
+
+@pytest.mark.parametrize("theirs, ours", [
+    ("-g none --sort overhead,sym -f --header", ""),
+    ("-g graph,2,caller", "--tree --percent-limit 2"),
+    ("--call-graph callee", "--bottom-up"),
+    ("--no-inline --inline -c * -g", "--tree"),
+])
+def test_perfs_spellings_mean_the_same(profile, theirs, ours):
+    expected = unspool("report", profile[0], *ours.split()).stdout
+    assert unspool("report", *theirs.split(), profile[0]).stdout == expected

@@ -132,6 +132,11 @@ def test_another_machines_kernel_is_named_only_from_its_kallsyms():
     pathlib.Path("kallsyms").write_text("".join(lines))
     imported(made, "file", "--kallsyms", "kallsyms")
     assert [stack[-1] for stack in folded("a.spool")] == ["their_function"]
+    names = ["--kallsyms", "kallsyms"]
+    assert folded("in.data", *names) == folded("a.spool")
+    assert "their_function" in unspool("diff", "-i", "in.data", "in.data", *names).stdout
+    unspool("symbolize", "in.data", *names, "-o", "named.spool")
+    assert folded("named.spool") == folded("a.spool")
 
 
 @pytest.mark.parametrize("build_id", [b"", b"\x22" * 20])
