@@ -245,12 +245,14 @@ struct usp_error *attachment_cover(struct attachment *attachment, const member_l
     uint32_t serial = ++attachment->capture->last_serial;
     *has_grown = false;
     vector_each(member, members) {
-        bool is_new;
-        TRY_ALLOC(map_insert(&attachment->threads, member->tid, &is_new));
-        *has_grown |= is_new;
+        if (map_find(&attachment->threads, member->tid))
+            continue;
+        *has_grown = true;
         vector_each(rings, &attachment->capture->rings)
-            if (is_new)
-                TRY(open_at(attachment, &(struct place_to_open){member->tid, 0, rings, serial}));
+            TRY(open_at(attachment, &(struct place_to_open){member->tid, 0, rings, serial}));
+        uint64_t flag = is_thread_asleep(member->pid, member->tid) ? 0 : MAY_BE_FORKING;
+        uint64_t time = capture_now(attachment->capture) & ~MAY_BE_FORKING;
+        TRY_ALLOC(map_put(&attachment->threads, member->tid, time | flag));
     }
     return NULL;
 }

@@ -4,6 +4,8 @@
 #include "capture/closer.h"
 #include "capture/target.h"
 
+#define MAY_BE_FORKING 1ULL
+
 struct attachment {
     struct capture *capture;
     uint32_t id;
@@ -15,7 +17,7 @@ struct attachment {
         unsigned cpu;
     })
     opened;
-    struct map threads;       /* a set of those that it was opened on */
+    struct map threads;       /* those that it was opened on: when, with MAY_BE_FORKING */
     bool is_new, is_obsolete; /* within a batch */
 };
 

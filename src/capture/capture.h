@@ -137,6 +137,11 @@ void capture_status_free(struct capture_status *status);
 /* True if all targets are processes or threads, and they and their children have ended. */
 bool capture_targets_ended(struct capture *capture);
 
+/* When this descriptor is readable, call capture_cover_latecomers. */
+int capture_latecomer_watch(const struct capture *capture);
+/* Opens the events on tasks that were being forked during the last change. */
+MUST_USE struct usp_error *capture_cover_latecomers(struct capture *capture);
+
 /* When this descriptor is readable, call capture_follow_cpus. It may be -1. */
 int capture_cpu_watch(const struct capture *capture);
 MUST_USE struct usp_error *capture_follow_cpus(struct capture *capture);

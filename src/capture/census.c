@@ -29,6 +29,7 @@ void census_free(struct census *census)
     map_free(&census->members);
     vector_free(&census->news);
     vector_free(&census->ended);
+    vector_free(&census->births);
     loader_free(census->loader);
     timeline_free(census->timeline);
 }
@@ -186,10 +187,13 @@ static struct usp_error *take_fork_or_exit(struct census *census, struct cursor 
     if (record.pid != record.parent_pid) {
         if (census->capture->options.no_inherit && target != NO_TARGET)
             return NULL;
+        struct trust parent = trust_in(census, record.parent_pid);
         TRY(set_trust(census, record.pid,
-                      (struct trust){trust_in(census, record.parent_pid).verified}));
+                      (struct trust){time >= parent.trusted_from ? parent.verified : 0}));
     }
     TRY(census_enlist(census, member, target));
+    if (census->capture->keeps_births)
+        TRY_ALLOC(vector_push(&census->births, (struct birth){member, record.parent_tid, time}));
     return announce(census, record);
 }
 
@@ -293,6 +297,17 @@ static struct usp_error *read_process(struct census *census, int32_t pid, uint64
 struct usp_error *census_adopt(struct census *census, int32_t pid, uint64_t time)
 {
     return read_process(census, pid, time, time);
+}
+
+struct usp_error *census_adopt_late(struct census *census, struct member member)
+{
+    if (!map_find(&census->members, member.tid))
+        return NULL;
+    if (!is_thread_alive(member.pid, member.tid))
+        return end_thread(census, member, capture_now(census->capture));
+    if (census->loader)
+        loader_forget_process(census->loader, member.pid);
+    return census_adopt(census, member.pid, census->caught_up);
 }
 
 struct usp_error *census_vouch(struct census *census, int32_t pid, uint64_t time, bool *is_trusted)

@@ -23,19 +23,26 @@ struct member {
 
 typedef VECTOR(struct member) member_list;
 
+struct birth {
+    struct member child;
+    int32_t parent_tid;
+    uint64_t time;
+};
+
 #define NO_TARGET 0
 #define ALL_TARGETS 0
 
 struct census {
     struct capture *capture;
     struct timeline *timeline;
-    struct loader *loader; /* or NULL */
-    struct map members;    /* by tid: target << 32 | pid */
-    struct map processes;  /* struct trust, by pid */
-    uint64_t last_loss;    /* of tracking records */
-    uint64_t caught_up;    /* it has taken every record until this time */
-    tracking_list news;    /* for the lanes; whoever delivers it empties it */
-    id_list ended;         /* processes to forget once their parked stacks are finished */
+    struct loader *loader;       /* or NULL */
+    struct map members;          /* by tid: target << 32 | pid */
+    struct map processes;        /* struct trust, by pid */
+    uint64_t last_loss;          /* of tracking records */
+    uint64_t caught_up;          /* it has taken every record until this time */
+    tracking_list news;          /* for the lanes; whoever delivers it empties it */
+    id_list ended;               /* processes to forget once their parked stacks are finished */
+    VECTOR(struct birth) births; /* while the capture `keeps_births` */
 };
 
 MUST_USE struct usp_error *census_init(struct census *census, struct capture *capture);
@@ -46,6 +53,8 @@ MUST_USE struct usp_error *census_take_record(struct census *census, struct curs
                                               uint64_t time);
 /* Reads a process that is running already from /proc; its tracking began at `time`. */
 MUST_USE struct usp_error *census_adopt(struct census *census, int32_t pid, uint64_t time);
+/* Likewise for a known thread whose tracking may have begun only now. */
+MUST_USE struct usp_error *census_adopt_late(struct census *census, struct member member);
 MUST_USE struct usp_error *census_enlist(struct census *census, struct member member,
                                          uint32_t target);
 /* Treats the members for which tracking has stopped as having exited. */

@@ -7,8 +7,7 @@
 #include "events/trace_filter.h"
 #include "unwind/copy_walker.h"
 
-/* As in bpf/tasks.h. */
-#define RIVAL_PATIENCE (2 * NS_PER_SECOND)
+#define RIVAL_TICK_NS (10 * NS_PER_US)
 #define RECENT_OPENINGS 64
 
 struct lane_decoder {
@@ -21,7 +20,7 @@ struct lane_decoder {
 
     /* Without BPF. */
     struct copy_walker *walker;
-    struct map rivals; /* by thread and event: the newest serial << 32 | when it was seen, in ms */
+    struct map rivals; /* by thread and event: the newest serial << 32 | its last tick */
     struct recent_opening {
         uint64_t id;
         struct opening opening;
@@ -208,18 +207,20 @@ static const struct opening *find_opening(struct lane_decoder *decoder, uint64_t
 
 /* The rule of loses_to_rival in bpf/tasks.h. Rivals fire on one CPU, and so on one lane. */
 static bool loses_to_rival(struct lane_decoder *decoder, const struct sample *sample,
-                           uint32_t serial)
+                           uint32_t serial, bool is_clock)
 {
     uint64_t key = (uint64_t)sample->thread.tid << 32 | sample->event;
-    uint32_t now = sample->time / NS_PER_MS;
+    uint32_t now = sample->time / RIVAL_TICK_NS;
     struct map_entry *known = map_insert(&decoder->rivals, key, NULL);
     if (!known)
         return false;
-    if (known->value >> 32 > serial &&
-        (int32_t)(now - known->value) < (int32_t)(RIVAL_PATIENCE / NS_PER_MS))
+    uint32_t newest = known->value >> 32;
+    /* Negative for a sample from a ring that was drained later. */
+    int64_t silence = (int32_t)(now - known->value) * (int64_t)RIVAL_TICK_NS;
+    if (newest > serial && llabs(silence) < (int64_t)RIVAL_PATIENCE_NS)
         return true;
     known->value = (uint64_t)serial << 32 | now;
-    return false;
+    return is_clock && newest && newest != serial && (uint64_t)silence < TWIN_DISTANCE_NS;
 }
 
 static enum stack_status walk_copy(struct lane_decoder *decoder, struct cursor *body,
@@ -249,15 +250,17 @@ static struct usp_error *decode_perf_sample(struct lane_decoder *decoder, struct
     struct capture *capture = decoder->capture;
     const struct opening *opening = find_opening(decoder, cursor_u64(body));
     const struct live_event *event = opening ? event_numbered(decoder, opening->event) : NULL;
+    /* Its event was closed long ago, so it has waited in the queue. */
     if (!event)
-        return NULL;
+        return capture_note_loss(capture, LOSS_QUEUE_FULL, NOTE_ANY_EVENT, capture_now(capture), 1);
     struct sample sample = {.event = event->id, .cpu = cpu};
     sample.thread.pid = cursor_u32(body);
     sample.thread.tid = cursor_u32(body);
     sample.time = cursor_u64(body);
     sample.period = opening->sample_type & PERF_SAMPLE_PERIOD ? cursor_u64(body) : opening->period;
     struct cursor chain = cursor_slice(body, cursor_u64(body) * WORD_SIZE);
-    if (capture->options.needs.attaches && loses_to_rival(decoder, &sample, opening->serial))
+    if (capture->options.needs.attaches &&
+        loses_to_rival(decoder, &sample, opening->serial, event->spec.kind == EVENT_CLOCK))
         return NULL;
     if (opening->sample_type & PERF_SAMPLE_RAW) {
         struct cursor raw = cursor_slice(body, cursor_u32(body));

@@ -1,6 +1,8 @@
 #include "capture/plan.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <sys/timerfd.h>
 
 #include "base/io.h"
 #include "base/text.h"
@@ -11,6 +13,8 @@ struct usp_error *plan_new(struct capture *capture, struct plan **plan)
 {
     TRY_ALLOC(*plan = calloc(1, sizeof(**plan)));
     (*plan)->capture = capture;
+    if (((*plan)->latecomer_timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) < 0)
+        return error_system(errno, "cannot make a timer");
     return NULL;
 }
 
@@ -23,6 +27,7 @@ void plan_free(struct plan *plan)
     vector_each(target, &plan->targets)
         target_free(*target);
     closer_finish(&plan->closer);
+    auto_close(&plan->latecomer_timer);
     vector_free(&plan->attachments);
     vector_free(&plan->targets);
     free(plan);
@@ -181,8 +186,8 @@ struct usp_error *capture_add_event(struct capture *capture, struct event_spec *
         added->id = capture->event_count;
         capture->events[capture->event_count] = event = TAKE(added);
         capture->event_count++;
-    } else if (!event->is_active) {
-        /* A probed file may have been rebuilt since. */
+    } else if (!event->is_active && event->spec.kind == EVENT_PROBE) {
+        /* The file may have been rebuilt since. Lanes may still be reading any other spec. */
         struct event_spec former = event->spec;
         event->spec = added->spec;
         added->spec = former;

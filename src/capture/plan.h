@@ -11,6 +11,8 @@ struct plan {
     uint32_t last_target;
     bool is_paused, wants_pause;
     struct closer closer;
+    int latecomer_timer;
+    uint64_t last_change;
 };
 
 MUST_USE struct usp_error *plan_new(struct capture *capture, struct plan **plan);

@@ -151,11 +151,22 @@ struct usp_error *visit_code_mappings(int32_t pid,
     return NULL;
 }
 
-bool is_thread_alive(int32_t pid, int32_t tid)
+/* The letter that ps shows; X if the thread is gone. */
+static char thread_state(int32_t pid, int32_t tid)
 {
     CLEANUP(buffer_free) struct buffer line = {0};
     if (error_discard(read_file(&line, "/proc/%d/task/%d/stat", pid, tid)))
-        return false;
+        return 'X';
     const char *name_end = strrchr(buffer_text(&line), ')');
-    return name_end && name_end[1] && !strchr("ZX", name_end[2]);
+    return (char)(name_end && name_end[1] ? name_end[2] : 'X');
+}
+
+bool is_thread_alive(int32_t pid, int32_t tid)
+{
+    return !strchr("ZX", thread_state(pid, tid));
+}
+
+bool is_thread_asleep(int32_t pid, int32_t tid)
+{
+    return thread_state(pid, tid) == 'S';
 }

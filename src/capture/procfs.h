@@ -20,6 +20,8 @@ MUST_USE struct usp_error *open_cgroup(const char *path, int *fd);
 int32_t process_of_thread(int32_t tid);
 /* False also for a main thread that has ended before the others. */
 bool is_thread_alive(int32_t pid, int32_t tid);
+/* Interruptibly, which a thread inside fork never is. */
+bool is_thread_asleep(int32_t pid, int32_t tid);
 /* False if there is no such thread. */
 bool read_thread_name(int32_t pid, int32_t tid, char name[TASK_NAME_SIZE]);
 

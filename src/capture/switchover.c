@@ -1,6 +1,7 @@
 /* Makes the kernel's events match the plan. The new are opened and enabled before the old stop. */
 #include "capture/following.h"
 #include "capture/hook_filter.h"
+#include "capture/latecomers.h"
 #include "capture/off_cpu.h"
 #include "capture/tracker.h"
 
@@ -103,6 +104,7 @@ static struct usp_error *prepare_event(struct plan *plan, struct live_event *eve
 struct usp_error *capture_prepare(struct capture *capture)
 {
     struct plan *plan = capture->plan;
+    latecomers_expect(plan);
     vector_each(attachment, &plan->attachments)
         (*attachment)->is_obsolete = is_obsolete(plan, *attachment);
     vector_each(target, &plan->targets)
@@ -131,6 +133,8 @@ static struct usp_error *define_event(struct capture *capture, struct live_event
         info.extra_fields = PERF_SAMPLE_RAW;
         info.trace_format = spec->tracepoint.format;
     }
+    if (capture->programs)
+        capture->programs->events[event->id].is_clock = spec->kind == EVENT_CLOCK;
     event->is_defined = true;
     return capture->consumer.event(capture->consumer.context, &info);
 }
@@ -226,6 +230,7 @@ static struct usp_error *end_batch(struct plan *plan, bool is_committed)
     }
     plan->attachments.count = kept;
     plan_settle(plan, is_committed);
+    latecomers_schedule(plan);
     return error;
 }
 

@@ -54,11 +54,18 @@ static struct usp_error *follow_cpus(struct recorder *recorder)
     return capture_follow_cpus(recorder->capture);
 }
 
+static struct usp_error *cover_latecomers(struct recorder *recorder)
+{
+    HOLD(&recorder->mutex);
+    return capture_cover_latecomers(recorder->capture);
+}
+
 static struct usp_error *keep_until_over(struct recorder *recorder)
 {
     struct pollfd watched[] = {
         {recorder->keeper_stop_fd, POLLIN},
-        {recorder->capture ? capture_cpu_watch(recorder->capture) : -1, POLLIN}};
+        {recorder->capture ? capture_cpu_watch(recorder->capture) : -1, POLLIN},
+        {recorder->capture ? capture_latecomer_watch(recorder->capture) : -1, POLLIN}};
     bool ends_with_targets = !recorder->options.is_controlled && !recorder->launch.pid;
     struct settling settling = {0};
     uint64_t next_flush = clock_now() + FLUSH_INTERVAL;
@@ -71,6 +78,8 @@ static struct usp_error *keep_until_over(struct recorder *recorder)
             break;
         if (watched[1].revents)
             TRY(follow_cpus(recorder));
+        if (watched[2].revents)
+            TRY(cover_latecomers(recorder));
         if (clock_now() < next_flush)
             continue;
         next_flush = clock_now() + FLUSH_INTERVAL;

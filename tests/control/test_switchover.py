@@ -4,16 +4,20 @@ import bisect
 import collections
 import itertools
 import os
+import pathlib
+import subprocess
 import time
 
 import pytest
 
 from support.live import CALLS_IN_A_BURST, PROBE, wait_for
 from support.product import UNSPOOL, folded, info, jsonl
+from support.programs import program
 
 pytestmark = pytest.mark.privileged
 
 SLOWEST = 1000
+SLOW_FORKS = 40
 TRACEPOINT = "syscalls:sys_enter_exit_group"
 
 
@@ -181,3 +185,51 @@ def test_a_probe_added_later_reaches_children_that_exist(background):
     assert sum(folded("out.spool", "-e", PROBE).values()) == 2 * CALLS_IN_A_BURST
     assert {hit["pid"] for hit in jsonl("out.spool", "-e", "syscalls:sys_enter_write")} == {
         target.spinner}
+
+
+@pytest.mark.parametrize("unwinder", ["kernel", "fp"])
+def test_a_child_that_is_being_forked_during_a_change_is_recorded(background, unwinder):
+    recorder = background.recorder("--unwind", unwinder, "-e", "cpu-clock", "-F", 999)
+    target = start_forking(background)
+    recorder.ctl("add-pid", target.pid)
+    older = children(target.pid)
+    recorder.ctl("set-rate", "cpu-clock", 1500)
+    wait_for(lambda: len(children(target.pid)) == SLOW_FORKS)
+    time.sleep(1)
+    younger = set(map(int, target.communicate(timeout=60)[0].split())) - older
+    recorder.stop()
+    assert younger <= {sample["pid"] for sample in jsonl("unspool.spool")}
+
+
+def test_attaching_during_a_fork_still_ends_with_the_processes(background):
+    target = start_forking(background)
+    recorder = background.start(UNSPOOL, "record", "-p", target.pid)
+    wait_for(lambda: os.path.exists("unspool.spool"))
+    target.communicate(timeout=60)
+    assert recorder.wait(30) == 0
+
+
+def start_forking(background):
+    target = background.start(program("control/slow_forks.c"), SLOW_FORKS,
+                              stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    target.stdout.readline()
+    return target
+
+
+@pytest.mark.parametrize("unwinder", ["kernel", "fp"])
+def test_children_that_inherit_an_event_twice_count_once(background, unwinder):
+    """A busy thread's first child after a change gets the event again, to be sure."""
+    script = """echo; while [ ! -e go ]; do :; done
+        sh -c 'sleep 1; for n in $(seq 40); do ls / >listed; done'; :"""
+    target = background.start("sh", "-c", script, stdout=subprocess.PIPE)
+    target.stdout.readline()
+    recorder = background.recorder("--unwind", unwinder, "-e", "cpu-clock", "-F", 4000,
+                                   "-p", target.pid)
+    pathlib.Path("go").touch()
+    target.wait(60)
+    recorder.stop()
+    times = collections.defaultdict(list)
+    for sample in jsonl("unspool.spool"):
+        times[sample["pid"]].append(sample["time"])
+    first_gaps = [each[1] - each[0] for each in map(sorted, times.values()) if len(each) > 1]
+    assert len(first_gaps) > 20 and sum(gap < 100_000 for gap in first_gaps) < 10

@@ -81,7 +81,8 @@ int on_counter(struct counter_context *context)
     struct perf_event *perf_event = pointers.event;
     uint64_t tag = BPF_CORE_READ(perf_event, attr.sig_data);
     struct event_state *event = array_at(&events, TAG_EVENT(tag));
-    if (!event || (settings.may_double && !event->is_off_cpu && loses_to_rival(task, tag, now)))
+    if (!event || (settings.may_double && !event->is_off_cpu &&
+                   loses_to_rival(task, tag, now, event->is_clock)))
         return 0;
     begin_record(stepper, task, TAG_EVENT(tag), now, context->period);
     if (event->is_off_cpu && !begin_wait(&stepper->record.head, task))

@@ -36,6 +36,11 @@ struct settings {
 #define TAG_EVENT(tag) ((uint32_t)(tag))
 #define TAG_SERIAL(tag) ((uint32_t)((tag) >> 32))
 
+/* An older perf event of a thread counts again if the newer one has been silent this long. */
+#define RIVAL_PATIENCE_NS 2000000000ULL
+/* Two clocks that a thread has inherited start together, and the older fires this much earlier. */
+#define TWIN_DISTANCE_NS 200000ULL
+
 #define MAX_DYNAMIC_FIELDS 8
 
 enum kernel_loss {
@@ -47,7 +52,7 @@ enum kernel_loss {
 
 struct event_state {
     uint32_t serial; /* of the opening of a probe or tracepoint that counts; 0 for none */
-    uint8_t is_off_cpu, is_return_probe;
+    uint8_t is_off_cpu, is_return_probe, is_clock;
     uint16_t trace_id, fixed_size;
     /* Where a tracepoint's record locates more data: the field's offset << 1 | is relative. */
     uint16_t dynamic_fields[MAX_DYNAMIC_FIELDS];

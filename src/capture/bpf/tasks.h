@@ -3,9 +3,6 @@
 
 #include "capture/bpf/maps.h"
 
-/* An older perf event of a thread counts again if the newer one has been silent this long. */
-#define RIVAL_PATIENCE_NS 2000000000ULL
-
 INLINE struct upid *upid_at(struct pid *pid, uint32_t level)
 {
     return (void *)pid + bpf_core_field_offset(pid->numbers) +
@@ -77,9 +74,10 @@ SEPARATE int is_current_a_target(void)
 
 /*
  * During a change, and after attaching to a process that was creating threads, a thread can have
- * two perf events for one event. The newest that it has shown wins.
+ * two perf events for one event. The newest that it has shown wins, but does not repeat a sample
+ * that the older has just taken.
  */
-INLINE bool loses_to_rival(struct task_struct *task, uint64_t tag, uint64_t now)
+INLINE bool loses_to_rival(struct task_struct *task, uint64_t tag, uint64_t now, bool is_clock)
 {
     uint64_t key = (uint64_t)task->pid << 32 | TAG_EVENT(tag);
     struct rival current = {task->start_time, now, TAG_SERIAL(tag), settings.rival_epoch};
@@ -88,11 +86,13 @@ INLINE bool loses_to_rival(struct task_struct *task, uint64_t tag, uint64_t now)
         bpf_map_update_elem(&rivals, &key, &current, BPF_ANY);
         return false;
     }
-    if (known->serial > current.serial && known->birth == current.birth &&
-        known->epoch == current.epoch && now - known->last_seen < RIVAL_PATIENCE_NS)
+    bool is_rival = known->serial != current.serial && known->birth == current.birth &&
+                    known->epoch == current.epoch;
+    uint64_t silence = now - known->last_seen;
+    if (is_rival && known->serial > current.serial && silence < RIVAL_PATIENCE_NS)
         return true;
     *known = current;
-    return false;
+    return is_rival && is_clock && silence < TWIN_DISTANCE_NS;
 }
 
 /* The process's layout, or 0 if user space has not caught up with its code. */
