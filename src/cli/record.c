@@ -2,6 +2,7 @@
 #include "cli/messages.h"
 #include "cli/outputs.h"
 #include "cli/session.h"
+#include "cli/stall_watch.h"
 #include "control/server.h"
 
 struct record_arguments {
@@ -66,12 +67,16 @@ static struct usp_error *summarise(const struct session *session)
 /* A destination's own failure says more than the one that it causes further up. */
 static struct usp_error *record_until_over(struct session *session, struct control_server *control)
 {
+    struct stall_watch watch = {session->hub, session_stop_signals()};
+    TRY(stall_watch_start(&watch));
     struct usp_error *error = control ? control_server_start(control, session->recorder) : NULL;
     if (!error)
         error = session_wait(session);
+    watch.is_closing = true;
     control_server_stop(control);
     error_keep_first(&error, recorder_stop(session->recorder, session_impatience()));
     struct usp_error *first = hub_close(session->hub);
+    stall_watch_stop(&watch);
     error_keep_first(&first, error);
     return first;
 }

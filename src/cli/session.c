@@ -18,14 +18,22 @@
 
 static int wake_fd = -1;
 static atomic_bool wants_stop, wants_cut;
+static atomic_uint stop_signals;
+
+static bool asks_to_stop(int number)
+{
+    return number == SIGINT || number == SIGTERM || number == SIGHUP;
+}
 
 static void on_signal(int number)
 {
     int saved = errno;
     if (number == SIGUSR2)
         wants_cut = true;
-    else if (number == SIGINT || number == SIGTERM || number == SIGHUP)
+    if (asks_to_stop(number)) {
         wants_stop = true;
+        stop_signals++;
+    }
     eventfd_write(wake_fd, 1);
     errno = saved;
 }
@@ -36,8 +44,10 @@ struct usp_error *session_catch_signals(struct session *session)
     if ((session->wake_fd = wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         return error_system(errno, "cannot make an eventfd");
     for (size_t i = 0; i < ARRAY_SIZE(caught); i++) {
+        /* Ctrl-C must get out of opening a FIFO that has no reader. */
+        int restart = asks_to_stop(caught[i]) ? 0 : SA_RESTART;
         struct sigaction former,
-            action = {.sa_handler = on_signal, .sa_flags = SA_RESTART | SA_NOCLDSTOP};
+            action = {.sa_handler = on_signal, .sa_flags = restart | SA_NOCLDSTOP};
         sigaction(caught[i], NULL, &former);
         /* Under nohup, the recorder and its command both outlive the terminal. */
         if (former.sa_handler != SIG_IGN || (caught[i] != SIGHUP && caught[i] != SIGPIPE))
@@ -49,6 +59,11 @@ struct usp_error *session_catch_signals(struct session *session)
 const atomic_bool *session_impatience(void)
 {
     return &wants_stop;
+}
+
+const atomic_uint *session_stop_signals(void)
+{
+    return &stop_signals;
 }
 
 static bool has_command_ended(struct session *session)
@@ -136,6 +151,7 @@ void session_finish_command(struct session *session, bool has_failed)
         await_command(session, has_failed && !grace ? NO_DEADLINE : clock_now() + grace))
         return;
     kill(command, SIGTERM);
+    kill(command, SIGCONT); /* in case it is stopped */
     if (!await_command(session, clock_now() + TERMINATION_GRACE))
         say("the command, process %d, is still running after SIGTERM", command);
     session->exit_status = 0;

@@ -23,5 +23,7 @@ MUST_USE struct usp_error *session_catch_signals(struct session *session);
 MUST_USE struct usp_error *session_wait(struct session *session);
 /* Set by a Ctrl-C after session_wait has returned. */
 const atomic_bool *session_impatience(void);
+/* Counts SIGINT, SIGTERM and SIGHUP. */
+const atomic_uint *session_stop_signals(void);
 /* Ends the command if the recording ended first, unless it ended by `has_failed`; then it waits. */
 void session_finish_command(struct session *session, bool has_failed);

@@ -25,6 +25,7 @@ struct destination {
     pthread_t thread;
     bool has_thread, has_ended;
     struct usp_error *failure;
+    uint64_t last_written, last_progress; /* as hub_find_stalled saw them */
 };
 
 struct hub {
@@ -118,10 +119,12 @@ static struct usp_error *find_birth(struct hub *hub, const struct chunk *chunk, 
     return NULL;
 }
 
+/* Not for one that is leaving, or a stalled one could never be removed. */
 static bool must_wait(const struct hub *hub)
 {
     each_destination(destination, hub)
-        if (is_committed(destination) && takes_chunks(destination) && destination->output->is_full)
+        if (destination->stage == STAGE_ACTIVE && takes_chunks(destination) &&
+            destination->output->is_full)
             return true;
     return false;
 }
@@ -259,6 +262,7 @@ struct usp_error *hub_prepare_removal(struct hub *hub, const char *address)
                          name);
     HOLD(&hub->core.mutex);
     destination->stage = STAGE_LEAVING;
+    pthread_cond_broadcast(&hub->core.changed);
     return NULL;
 }
 
@@ -389,13 +393,35 @@ struct usp_error *hub_dump(struct hub *hub, char **paths)
     return dump(hub, paths);
 }
 
+static bool is_working(const struct destination *destination)
+{
+    return destination->has_thread && !destination->has_ended &&
+           (destination->output->is_busy || !takes_chunks(destination));
+}
+
 static bool has_work(const struct hub *hub)
 {
     each_destination(destination, hub)
-        if (destination->has_thread && !destination->has_ended &&
-            (destination->output->is_busy || !takes_chunks(destination)))
+        if (is_working(destination))
             return true;
     return false;
+}
+
+char *hub_find_stalled(struct hub *hub, uint64_t patience)
+{
+    HOLD(&hub->core.mutex);
+    uint64_t now = clock_now();
+    const char *name = NULL;
+    each_destination(destination, hub) {
+        uint64_t written = destination->output->written;
+        if (!is_working(destination) || written != destination->last_written ||
+            !destination->last_progress)
+            destination->last_progress = now;
+        destination->last_written = written;
+        if (now - destination->last_progress >= patience)
+            name = destination->name;
+    }
+    return name ? strdup(name) : NULL;
 }
 
 bool hub_drain(struct hub *hub, uint64_t deadline)

@@ -73,6 +73,11 @@ MUST_USE struct usp_error *hub_rotate(struct hub *hub);
 MUST_USE struct usp_error *hub_dump(struct hub *hub, char **paths);
 /* Waits until files have caught up with all calls so far; false if the deadline came first. */
 bool hub_drain(struct hub *hub, uint64_t deadline);
+/*
+ * For polling: the name of a destination that has had data and taken none over the calls of the
+ * last `patience` ns, for the caller to free; or NULL.
+ */
+char *hub_find_stalled(struct hub *hub, uint64_t patience);
 
 struct destination_status {
     char *name;

@@ -1,5 +1,6 @@
 """How a recording starts and ends, also when that goes wrong."""
 
+import fcntl
 import json
 import os
 import pathlib
@@ -146,6 +147,40 @@ def test_ctrl_c_reaches_the_command_and_closes_the_file(background):
 def test_a_duration_ends_the_command_too():
     pid = unspool("record", "--duration", 0.2, "sh", "-c", "echo $$; exec sleep 600").stdout
     assert not os.path.exists(f"/proc/{int(pid)}")
+
+
+def test_a_command_that_has_stopped_itself_is_ended_too():
+    script = "echo $$; exec >&- 2>&-; kill -STOP $$"
+    pid = unspool("record", "--duration", 0.5, "sh", "-c", script).stdout
+    assert not os.path.exists(f"/proc/{int(pid)}")
+
+
+def test_a_setuid_command_is_explained():
+    shutil.copy("/bin/true", "other")
+    os.chown("other", 65534, 65534)
+    os.chmod("other", 0o4755)
+    assert "recording of other" in unspool("record", "./other").stderr
+    assert "setuid" not in unspool("record", "true").stderr
+
+
+def test_a_signal_ends_the_wait_for_a_fifos_reader(background):
+    os.mkfifo("fifo")
+    recorder = background.start(UNSPOOL, "record", "--control", "control", "-o", "fifo", "true")
+    wait_for(lambda: os.path.exists("control"))
+    wait_for(lambda: recorder.terminate() or recorder.poll() is not None)
+    assert recorder.returncode == 1 and os.listdir() == ["fifo"]
+
+
+def test_a_destination_that_takes_no_data_can_be_given_up(background):
+    reader, writer = os.pipe()
+    os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+    recorder = background.start(UNSPOOL, "record", "-o", "-", "-o", "a.spool", *BUSY, stdout=writer)
+    assert "takes no data" in recorder.stderr.readline()
+    recorder.terminate()
+    assert recorder.wait(30) == 1
+    unspool("info", "--verify", "a.spool")
+    os.close(reader)
+    os.close(writer)
 
 
 def test_a_delay_leaves_out_the_start(background):
