@@ -1,5 +1,6 @@
 #include "capture/census.h"
 
+#include <bpf/bpf.h>
 #include <sys/sysmacros.h>
 
 #include "capture/loader.h"
@@ -9,6 +10,7 @@
 struct trust {
     uint64_t verified;     /* when its mappings were last known in full; 0 for never */
     uint64_t trusted_from; /* the timeline may be wrong for earlier times */
+    bool is_in_exec;       /* nothing has been mapped since */
 };
 
 struct usp_error *census_init(struct census *census, struct capture *capture)
@@ -120,6 +122,9 @@ static struct usp_error *take_mmap(struct census *census, struct cursor *body, u
     }
     cursor_take(body, 2 * sizeof(uint32_t)); /* protection and flags */
     mapped.path = cursor_string(body);
+    struct trust *trust = map_get_pointer(&census->processes, mapped.pid);
+    if (trust)
+        trust->is_in_exec = false;
     return body->failed || !mapped.pid ? NULL : announce_mapping(census, &mapped, time);
 }
 
@@ -154,7 +159,7 @@ static struct usp_error *take_comm(struct census *census, struct cursor *body, u
         struct trust before = trust_in(census, record.pid);
         bool was_sound = before.verified > census->last_loss;
         TRY(set_trust(census, record.pid,
-                      (struct trust){time, was_sound ? before.trusted_from : time}));
+                      (struct trust){time, was_sound ? before.trusted_from : time, true}));
     }
     return announce(census, record);
 }
@@ -170,6 +175,36 @@ static struct usp_error *end_thread(struct census *census, struct member member,
     return NULL;
 }
 
+static bool is_in_exec(const struct census *census, int32_t pid)
+{
+    struct trust trust = trust_in(census, pid);
+    return trust.is_in_exec && trust.verified > census->last_loss && !census->may_have_lost;
+}
+
+/*
+ * When exec changes a process's privileges, the kernel takes its own perf events away and reports
+ * an exit. Events of the whole machine go on seeing it.
+ */
+static struct usp_error *take_false_exit(struct census *census, struct member member, uint64_t time)
+{
+    struct capture *capture = census->capture;
+    if (census_target_of(census, member.tid) != NO_TARGET && !census->has_met_setuid) {
+        struct thread_info thread = {member.pid, member.tid};
+        timeline_name_thread(census->timeline, &thread, time);
+        observer_notice(capture->options.observer,
+                        "the kernel stopped the recording of %s (process %d), as it does for a "
+                        "setuid or unreadable program; as root, use -p once it runs, or -a",
+                        thread.comm, member.pid);
+        census->has_met_setuid = true;
+    }
+    if (capture->tracks_machine)
+        return census_enlist(census, member, NO_TARGET);
+    /* Probes would go on, with mappings that nothing keeps current. */
+    if (capture->programs)
+        bpf_map_delete_elem(capture->programs->targets, &(uint32_t){TARGET_PROCESS(member.pid)});
+    return end_thread(census, member, time);
+}
+
 static struct usp_error *take_fork_or_exit(struct census *census, struct cursor *body, bool is_fork,
                                            uint64_t time)
 {
@@ -181,6 +216,8 @@ static struct usp_error *take_fork_or_exit(struct census *census, struct cursor 
     struct member member = {record.pid, record.tid};
     if (record.pid <= 0)
         return NULL;
+    if (!is_fork && record.tid == record.pid && is_in_exec(census, record.pid))
+        return take_false_exit(census, member, time);
     if (!is_fork)
         return end_thread(census, member, time);
     uint32_t target = census_target_of(census, record.parent_tid);

@@ -43,6 +43,8 @@ struct census {
     tracking_list news;          /* for the lanes; whoever delivers it empties it */
     id_list ended;               /* processes to forget once their parked stacks are finished */
     VECTOR(struct birth) births; /* while the capture `keeps_births` */
+    bool may_have_lost;          /* some of the records that it is being given */
+    bool has_met_setuid;
 };
 
 MUST_USE struct usp_error *census_init(struct census *census, struct capture *capture);

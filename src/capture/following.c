@@ -58,6 +58,7 @@ struct usp_error *follow_machine(struct attachment *tracking)
     vector_each(rings, &tracking->capture->rings)
         TRY(attachment_cover_cpu(tracking, rings));
     attachment_set_enabled(tracking, true);
+    tracking->capture->tracks_machine = true;
     return NULL;
 }
 

@@ -236,14 +236,28 @@ struct usp_error *capture_set_rate(struct capture *capture, const char *name,
     return NULL;
 }
 
+static bool has_ended(struct capture *capture, struct target *target)
+{
+    CLEANUP(vector_free) member_list members = {0};
+    if (!target->has_ended && target->is_active && !target_is_wide(target))
+        target->has_ended =
+            !error_discard(tracker_list(capture->tracker, target->id, &members)) && !members.count;
+    return target->has_ended;
+}
+
 struct usp_error *capture_add_target(struct capture *capture, struct target_name name)
 {
     struct plan *plan = capture->plan;
     uint32_t cgroup_slots = 0;
     vector_each(known, &plan->targets) {
         cgroup_slots |= (uint32_t)((*known)->name.kind == TARGET_CGROUP) << (*known)->cgroup_slot;
-        if (!target_is_named(*known, name) || (*known)->has_ended)
+        if (!target_is_named(*known, name))
             continue;
+        /* Its id has gone to another process. */
+        if (has_ended(capture, *known)) {
+            (*known)->is_wanted = false;
+            continue;
+        }
         /* Named twice in one list, or removed and added in one batch. */
         if ((*known)->is_wanted && (*known)->is_active)
             return error_new(USP_ERROR_USAGE, "that is a target already");
@@ -305,14 +319,7 @@ void capture_status_free(struct capture_status *status)
 bool capture_targets_ended(struct capture *capture)
 {
     bool have_ended = capture->plan->targets.count;
-    vector_each(slot, &capture->plan->targets) {
-        struct target *target = *slot;
-        CLEANUP(vector_free) member_list members = {0};
-        if (!target->has_ended && !target_is_wide(target))
-            target->has_ended =
-                !error_discard(tracker_list(capture->tracker, target->id, &members)) &&
-                !members.count;
-        have_ended &= target->has_ended;
-    }
+    vector_each(target, &capture->plan->targets)
+        have_ended &= has_ended(capture, *target);
     return have_ended;
 }

@@ -39,7 +39,8 @@ struct capture {
     struct tracker *tracker;
     VECTOR(struct lane *) lanes;
     struct plan *plan;
-    uint32_t last_serial;     /* of attachments and their openings */
+    uint32_t last_serial; /* of attachments and their openings */
+    atomic_bool tracks_machine;
     atomic_bool keeps_births; /* in the census, for latecomers.c */
 
     struct live_event *_Atomic events[MAX_LIVE_EVENTS];

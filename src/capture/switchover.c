@@ -229,6 +229,7 @@ static struct usp_error *end_batch(struct plan *plan, bool is_committed)
         attachment_free(attachment, &plan->closer);
     }
     plan->attachments.count = kept;
+    plan->capture->tracks_machine = is_machine_kept;
     plan_settle(plan, is_committed);
     latecomers_schedule(plan);
     return error;

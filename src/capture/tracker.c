@@ -103,6 +103,7 @@ static struct usp_error *take_tracking(struct tracker *tracker, uint64_t until)
         tracker->bytes.size += size;
         TRY(sort_out(tracker, position, rings->cpu));
     }
+    tracker->census.may_have_lost = may_have_lost;
     vector_sort(&tracker->pending, compare_pending);
     vector_each(record, &tracker->pending) {
         const uint8_t *data = tracker->bytes.data + record->position;

@@ -215,6 +215,13 @@ def test_only_the_owner_and_root_may_connect(background):
     assert not recorder.status()["paused"]
 
 
+def test_the_id_of_a_target_that_has_ended_is_free_again(background):
+    recorder, target = spinning(background)
+    target.finish()
+    assert "no process" in recorder.ctl("add-pid", target.pid, status=1).stderr
+    recorder.ctl("remove-pid", target.pid)
+
+
 def test_a_socket_in_use_is_refused_and_nothing_is_replaced(background):
     recorder, _ = spinning(background)
     assert "control" in unspool("record", "--control", "control", status=1).stderr

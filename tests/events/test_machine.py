@@ -1,6 +1,7 @@
 """Whole machines, cgroups, CPUs and kprobes, in a guest with eight CPUs."""
 
 import contextlib
+import os
 import pathlib
 
 import pytest
@@ -62,6 +63,16 @@ def test_all_cpus_with_old_and_new_processes():
     places = {(sample["comm"], sample["cpu"]) for sample in writes}
     assert places == {(f"worker-{cpu}", cpu) for cpu in range(8)}
     assert set(losses()) <= {"nested-programs"}
+
+
+@UNWINDERS
+def test_all_cpus_follow_a_setuid_program(unwinder):
+    command = workers(threads=1, calls=100, spin=30_000)
+    os.chown(command[0], 65534, 65534)
+    os.chmod(command[0], 0o4755)
+    record("-a", "--unwind", unwinder, *CLOCK, "--", *command)
+    stacks = worker_stacks("-e", "cpu-clock")
+    assert {frames for _, frames in stacks if "burn" in frames} == {chain(0, "burn")}
 
 
 def test_idle_samples_are_shown_only_on_request():
