@@ -2,6 +2,8 @@
 
 Usage: embed.py OUTPUT.c DEPFILE
 
+It adds the script of the SVG export.
+
 The script is neither minified nor rewritten beyond its import and export lines, so whoever
 receives a page can read what it does.
 """
@@ -83,7 +85,8 @@ def main(output: str, depfile: str) -> None:
         for half in sources.read("page.html").split("{{data}}")
     )
     pathlib.Path(output).write_text(
-        '#include "view/page_template.h"\n'
+        '#include "export/svg_controls.h"\n#include "view/page_template.h"\n'
+        + c_string("svg_controls", join_modules(sources, "svg_controls"))
         + c_string("page_before_data", before)
         + c_string("page_after_data", after)
     )

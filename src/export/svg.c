@@ -1,8 +1,11 @@
-/* A flame graph with no script in it, so that any page may show it. */
+/* A flame graph that is whole without its script, so that any page may show it. */
+#include <inttypes.h>
+
 #include "analysis/losses.h"
 #include "analysis/name_tree.h"
 #include "base/text.h"
 #include "export/export.h"
+#include "export/svg_controls.h"
 #include "model/properties.h"
 #include "symbols/short_name.h"
 
@@ -123,7 +126,8 @@ static void put_box(const struct graph *graph, const struct box *box)
     struct buffer *out = graph->out;
     double x = MARGIN + width_of(graph, box->left), width = width_of(graph, box->weight);
     unsigned y = HEADING_HEIGHT + (graph->deepest_row - box->row) * ROW_HEIGHT;
-    buffer_put_text(out, "<g><title>");
+    buffer_printf(out, "<g data-left=\"%" PRIu64 "\" data-weight=\"%" PRIu64 "\"><title>",
+                  box->left, box->weight);
     put_xml(out, box->name, SIZE_MAX);
     buffer_printf(out, " (%s %s, %.2f%%)", format_count(box->weight).text,
                   units[selection_weight(graph->selection)], 100 * width / GRAPH_WIDTH);
@@ -131,15 +135,20 @@ static void put_box(const struct graph *graph, const struct box *box)
                   y, width, ROW_HEIGHT - 1);
     put_colour(out, box);
     buffer_put_text(out, "\"/>");
+    CLEANUP(buffer_free) struct buffer label = {0};
+    put_short_name(&label, box->name);
+    if (strcmp(buffer_text(&label), box->name) != 0) {
+        buffer_put_text(out, "<desc>");
+        put_xml(out, buffer_text(&label), SIZE_MAX);
+        buffer_put_text(out, "</desc>");
+    }
     double letters = (width - 2 * PADDING) / LETTER_WIDTH;
     if (letters >= LEAST_LETTERS) {
-        CLEANUP(buffer_free) struct buffer label = {0};
-        put_short_name(&label, box->name);
         buffer_printf(out, "<text x=\"%.2f\" y=\"%u\">", x + PADDING, y + ROW_HEIGHT - 5);
         put_xml(out, buffer_text(&label), (size_t)letters);
         buffer_put_text(out, "</text>");
-        out->failed |= label.failed;
     }
+    out->failed |= label.failed;
     buffer_put_text(out, "</g>\n");
 }
 
@@ -199,6 +208,6 @@ struct usp_error *export_svg(const struct export_job *job)
             put_box(&graph, &box);
         TRY(outlet_drain(job->out));
     }
-    buffer_put_text(graph.out, "</svg>\n");
+    buffer_printf(graph.out, "<script><![CDATA[%s]]></script>\n</svg>\n", svg_controls);
     return NULL;
 }
