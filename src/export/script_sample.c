@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "export/json_model.h"
+#include "export/trace_text.h"
 #include "perfdata/sample.h"
 
 #define COMM_WIDTH 16
@@ -91,6 +92,15 @@ static struct usp_error *put_trace(struct script_printer *printer, const struct 
     TRY(trace_layouts_find(&printer->layouts, event, &tracepoint));
     if (!tracepoint)
         return NULL;
+    bool is_new;
+    struct map_entry *format = map_insert(&printer->print_formats, (uintptr_t)tracepoint, &is_new);
+    TRY_ALLOC(format);
+    if (is_new)
+        format->pointer = (void *)trace_expressions_parse(tracepoint, &printer->arena);
+    if (format->pointer && trace_text_print(format->pointer, raw, &printer->text)) {
+        put_printable(&printer->out->buffer, buffer_text(&printer->text));
+        return buffer_check(&printer->text);
+    }
     const char *space = "";
     vector_each(field, &tracepoint->fields) {
         struct cursor contents = trace_field_contents(field, raw);
@@ -256,5 +266,7 @@ struct usp_error *script_put_sample(struct script_printer *printer,
 void script_printer_free(struct script_printer *printer)
 {
     trace_layouts_free(&printer->layouts);
+    map_free(&printer->print_formats);
+    arena_free(&printer->arena);
     buffer_free(&printer->text);
 }

@@ -1,6 +1,7 @@
 /* The lines of one sample in `perf script`'s form. */
 #pragma once
 
+#include "base/arena.h"
 #include "export/script.h"
 #include "export/trace_layouts.h"
 
@@ -10,6 +11,8 @@ struct script_printer {
     uint64_t time_origin;
     size_t event_width;
     struct trace_layouts layouts;
+    struct map print_formats; /* struct trace_node by tracepoint */
+    struct arena arena;
     struct buffer text;
 };
 

@@ -29,6 +29,9 @@ static bool parse_declaration(char *declaration, struct trace_field *field)
     if (ends_with(declaration, "]") && strchr(declaration, '[')) {
         end = strchr(declaration, '[');
         field->layout = TRACE_FIELD_ARRAY;
+        char *after;
+        uint64_t count = strtoull(end + 1, &after, 10);
+        field->element_count = !strcmp(after, "]") && count <= field->size ? count : 0;
     }
     char *name = end;
     while (name > declaration && is_name_character(name[-1]))

@@ -16,6 +16,7 @@ enum trace_field_layout {
 struct trace_field {
     char name[64];
     uint32_t offset, size;
+    uint32_t element_count; /* of an array in place, or 0 if the format does not say */
     enum trace_field_layout layout;
     bool is_signed;
     bool is_text; /* an array of char, in place or not */

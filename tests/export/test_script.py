@@ -146,3 +146,14 @@ def test_public_recordings_as_perf_prints_them(name, fields):
     arguments = ["script", "-i", path, "-F", fields]
     theirs = run("perf", *arguments, "--force", stderr=subprocess.DEVNULL).stdout
     assert theirs and unspool(*arguments, "--idle").stdout == theirs
+
+
+@pytest.mark.privileged
+def test_tracepoints_as_perf_prints_them():
+    events = ("sched:sched_switch,sched:sched_wakeup_new,raw_syscalls:*,task:*,signal:*,"
+              "syscalls:sys_enter_close,mmap:vm_unmapped_area")
+    run("unshare", "--mount", "sh", "-c", "mount -t tracefs none /sys/kernel/tracing && exec perf "
+        f"record -q --no-bpf-event -e '{events}' -o perf.data -- sh -c 'sleep 0.01; :'")
+    theirs = run("perf", "script", "-F", "trace").stdout
+    assert re.search(r"prev_state=S ==> ", theirs) and re.search(r"NR \d+ \(", theirs)
+    assert script("perf.data", "-F", "trace") == theirs
