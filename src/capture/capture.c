@@ -98,7 +98,9 @@ static struct usp_error *start_programs(struct capture *capture)
     unsigned cpu_limit = 0;
     vector_each(rings, &capture->rings)
         cpu_limit = rings->cpu + 1;
-    TRY(programs_load(&capture->options, cpu_limit, &capture->programs));
+    struct programs *programs;
+    TRY(programs_load(&capture->options, cpu_limit, &programs));
+    capture->programs = programs;
     for (size_t i = 0; i < ARRAY_SIZE(capture->chosen_cpus.words); i++)
         capture->programs->settings->cpus[i] = capture->chosen_cpus.words[i];
     vector_each(rings, &capture->rings)

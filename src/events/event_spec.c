@@ -326,7 +326,7 @@ static struct usp_error *parse_event(struct parser *parser, const char *typed)
         return error_new(USP_ERROR_UNSUPPORTED,
                          "groups are not supported; list the events without braces");
     if (is_probe(typed)) {
-        struct event_spec *spec;
+        struct event_spec *spec = NULL;
         TRY(need_pmus(parser));
         TRY(add_spec(parser, typed, &spec));
         return probe_parse(spec, &parser->pmus);

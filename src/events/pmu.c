@@ -29,7 +29,7 @@ static struct usp_error *add_pmu(struct pmu_list *list, const char *devices, con
         TRY(folder_read_line(folder, ".", "cpumask", &pmu.cpus));
     TRY_ALLOC(vector_push(&list->pmus, pmu));
     list->core_count += pmu.is_core;
-    pmu = (struct pmu){0};
+    memset(&pmu, 0, sizeof(pmu)); /* the list owns it now */
     return NULL;
 }
 

@@ -7,8 +7,9 @@ import time
 import pytest
 
 from support.product import UNSPOOL, info, jsonl, unspool
+from support.streams import wait_until
 from support.workers import (
-    PROBED, RECORDING, WRITE, every_call, gated, losses, private_copy, record, wait_until,
+    PROBED, RECORDING, WRITE, every_call, gated, losses, private_copy, record,
     worker_stacks, workers,
 )
 

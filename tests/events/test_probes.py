@@ -9,9 +9,10 @@ import pytest
 
 from support.product import IN_GUEST, UNSPOOL, folded, info, run
 from support.programs import program
+from support.streams import wait_until
 from support.workers import (
     PROBED, RECORDING, WAIT_AT_GATE, WRITE, chain, every_call, gated, losses, record,
-    record_passage, totals, wait_until, worker_stacks, workers,
+    record_passage, totals, worker_stacks, workers,
 )
 
 pytestmark = pytest.mark.privileged

@@ -6,7 +6,6 @@ import os
 import pathlib
 import shutil
 import subprocess
-import time
 
 from support.product import folded, info, unspool
 from support.programs import program
@@ -76,13 +75,6 @@ def totals(stacks, function):
 
 def losses():
     return {cause: count for cause, count in info(RECORDING)["losses"].items() if count}
-
-
-def wait_until(condition, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 class Gated:
