@@ -94,7 +94,9 @@ struct usp_error *source_open(const char *source, const struct source_options *o
     if (!options->has_wait_time)
         complete.wait_time = DEFAULT_WAIT_TIME;
     CLEANUP(stand_in_close) struct stand_in stand_in = NO_STAND_IN;
-    TRY(stand_in_for(&stand_in, &(struct symbol_options){0}, &source));
+    /* A pipe is followed as it comes, and an import would wait for its end. */
+    if (strcmp(source, "-") != 0)
+        TRY(stand_in_for(&stand_in, &(struct symbol_options){0}, &source));
     return subscription_open(source, &complete, subscription);
 }
 

@@ -11,18 +11,42 @@
 #include "spool/writer.h"
 #include "stream/hub.h"
 
+/* Reads the first bytes of a file or pipe, and leaves them there. */
+static ssize_t peek(int fd, uint8_t start[SPOOL_SNIFF_SIZE])
+{
+    off_t offset = lseek(fd, 0, SEEK_CUR);
+    if (offset >= 0)
+        return pread(fd, start, SPOOL_SNIFF_SIZE, offset);
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC))
+        return -1;
+    ssize_t size = tee(fd, ends[1], SPOOL_SNIFF_SIZE, 0);
+    close(ends[1]);
+    if (size > 0)
+        size = read(ends[0], start, size);
+    close(ends[0]);
+    return size;
+}
+
+static bool is_foreign(int fd)
+{
+    uint8_t start[SPOOL_SNIFF_SIZE];
+    ssize_t size = peek(fd, start);
+    return size > 0 && !is_spool_file(start, size);
+}
+
 /* Whoever opens the path next reports why that fails. */
 static bool needs_import(const char *path)
 {
     struct stat status;
-    if (!strcmp(path, "-") || stat(path, &status))
+    if (!strcmp(path, "-"))
+        return is_foreign(STDIN_FILENO);
+    if (stat(path, &status))
         return false;
     if (!S_ISREG(status.st_mode))
         return S_ISDIR(status.st_mode);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    uint8_t start[SPOOL_SNIFF_SIZE];
-    ssize_t size = fd < 0 ? 0 : read(fd, start, sizeof(start));
-    return size > 0 && !is_spool_file(start, size);
+    return fd >= 0 && is_foreign(fd);
 }
 
 struct usp_error *stand_in_for(struct stand_in *stand_in, const struct symbol_options *symbols,
@@ -44,8 +68,10 @@ struct usp_error *stand_in_for(struct stand_in *stand_in, const struct symbol_op
         .level = SPOOL_DEFAULT_LEVEL,
         .observer = &terminal_observer,
     };
-    AUTO(usp_error) *error =
-        import_run(&(struct import_input){*path, .fd = -1}, &options, hub_sink(hub), NULL);
+    struct import_input input = {*path, .fd = -1};
+    if (!strcmp(*path, "-"))
+        input = (struct import_input){"standard input", STDIN_FILENO};
+    AUTO(usp_error) *error = import_run(&input, &options, hub_sink(hub), NULL);
     *path = stand_in->path;
     if (!error)
         return hub_close(hub);

@@ -12,8 +12,8 @@ struct stand_in {
 #define NO_STAND_IN ((struct stand_in){.fd = -1})
 
 /*
- * Imports `*path` if it is a file or folder but no recording, and points it at the stand-in. That
- * is unfinished if the input is damaged.
+ * Imports `*path` if it is a file, a folder or "-" but no recording, and points it at the stand-in.
+ * That is unfinished if the input is damaged.
  */
 MUST_USE struct usp_error *stand_in_for(struct stand_in *stand_in,
                                         const struct symbol_options *symbols, const char **path);

@@ -102,3 +102,10 @@ def test_stray_line_is_named_and_the_rest_is_read(text):
 def test_other_text_is_refused(text):
     assert "input" in unspool("import", saved(text), "-o", "a.spool", status=1).stderr
     assert not pathlib.Path("a.spool").exists()
+
+
+@pytest.mark.parametrize("command", ["merge", "symbolize"])
+def test_commands_that_copy_recordings_import_standard_input(command):
+    unspool(command, "-", "-o", "a.spool", input="app;main;work 3\n")
+    unspool(command, "-", "-o", "b.spool", input=pathlib.Path("a.spool").read_bytes(), text=False)
+    assert folded("b.spool") == {("app", "main", "work"): 3}
