@@ -10,7 +10,7 @@ FORMATS = [
     b'"%-5d %#08lx %c%%", REC->n / 2 % 3, (unsigned long)REC->a[1] << 4, !REC->n ? \'a\' : 98',
     b'"%*.*s %pI4 %pI6c %pM %pS", 5, 2, __get_str(d), REC->a, REC->a, REC->a, (void *)REC->n',
     b'"%s %s", __print_flags(REC->n & ~1u, "|", {1, "A"}, {4, "B"}, {}), REC->n >= 0 || 1 ? "" : 0',
-    b'"%s %s", __print_symbolic(REC->n, {-3, "C"}), __print_hex(REC->a, __get_dynamic_array_len(d))',
+    b'"%s%s", __print_symbolic(REC->n, {-3, "C"}), __print_hex(REC->a, __get_dynamic_array_len(d))',
 ]
 
 

@@ -7,7 +7,7 @@ from selenium.webdriver.common.keys import Keys
 
 from support.product import unspool
 
-SHOWN = """[...document.querySelectorAll("g")].filter(box => box.style.display !== "none").map(box =>
+SHOWN = """[...document.querySelectorAll("g")].filter(box => !box.style.display).map(box =>
     [box.querySelector("text").textContent, +box.querySelector("rect").getAttribute("width")])"""
 HINT = 'document.getElementById("hint").textContent'
 
