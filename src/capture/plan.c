@@ -9,6 +9,9 @@
 #include "capture/tracker.h"
 #include "events/trace_filter.h"
 
+/* The kernel lengthens a clock's period to this, and still reports the one that was asked for. */
+#define SHORTEST_CLOCK_PERIOD 10000
+
 struct usp_error *plan_new(struct capture *capture, struct plan **plan)
 {
     TRY_ALLOC(*plan = calloc(1, sizeof(**plan)));
@@ -102,6 +105,11 @@ static bool has_rate(const struct event_spec *spec)
     return spec->kind == EVENT_COUNTER || spec->kind == EVENT_CLOCK;
 }
 
+static bool is_too_short(const struct event_spec *spec, uint64_t period)
+{
+    return spec->kind == EVENT_CLOCK && period && period < SHORTEST_CLOCK_PERIOD;
+}
+
 /* As in perf, a rate within the event's name comes before the one for all events. */
 static struct sample_rate first_rate(const struct capture *capture, const struct event_spec *spec,
                                      struct sample_rate rate)
@@ -111,6 +119,12 @@ static struct sample_rate first_rate(const struct capture *capture, const struct
     if (spec->attr.sample_period)
         rate = spec->attr.freq ? (struct sample_rate){.frequency = spec->attr.sample_freq}
                                : (struct sample_rate){.period = spec->attr.sample_period};
+    if (is_too_short(spec, rate.period)) {
+        observer_notice(capture->options.observer,
+                        "%s is sampled every %d ns, the shortest period that the kernel gives it",
+                        spec->name, SHORTEST_CLOCK_PERIOD);
+        rate.period = SHORTEST_CLOCK_PERIOD;
+    }
     if (rate.period)
         return rate;
     uint64_t highest = highest_frequency();
@@ -227,6 +241,9 @@ struct usp_error *capture_set_rate(struct capture *capture, const char *name,
         return error_new(USP_ERROR_USAGE, "'%s' records every hit, so it has no rate", name);
     if (!rate.frequency && !rate.period)
         return error_new(USP_ERROR_USAGE, "a rate must be more than 0; `pause` stops sampling");
+    if (is_too_short(&event->spec, rate.period))
+        return error_new(USP_ERROR_LIMIT, "a clock's period is at least %d ns",
+                         SHORTEST_CLOCK_PERIOD);
     uint64_t highest = highest_frequency();
     if (rate.frequency > highest)
         return error_new(USP_ERROR_LIMIT,

@@ -1,4 +1,6 @@
 #include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "cli/help.h"
@@ -40,8 +42,17 @@ static struct usp_error *dispatch(int argc, char **argv, int *exit_status)
     return NULL;
 }
 
+/* Or a recording would get the number of a closed one, and with it the messages. */
+static void reserve_standard_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/", O_PATH | O_CLOEXEC) < 0)
+            return;
+}
+
 int main(int argc, char **argv)
 {
+    reserve_standard_descriptors();
     if (argc < 2) {
         print_overview(stderr);
         return EXIT_USAGE;

@@ -107,6 +107,7 @@ static struct usp_error *run_record(struct invocation *invocation)
                               .dumps_on_signal = arguments->outputs.hub.flight_time,
                               .shows_status = !arguments->is_quiet && isatty(STDERR_FILENO)};
     TRY(session_catch_signals(&session));
+    options.command.ignored_signals = &session.ignored_signals;
     AUTO(control_server) *control = NULL;
     AUTO(hub) *hub = NULL;
     AUTO(recorder) *recorder = NULL;

@@ -49,6 +49,8 @@ struct usp_error *session_catch_signals(struct session *session)
         struct sigaction former,
             action = {.sa_handler = on_signal, .sa_flags = restart | SA_NOCLDSTOP};
         sigaction(caught[i], NULL, &former);
+        if (former.sa_handler == SIG_IGN)
+            sigaddset(&session->ignored_signals, caught[i]);
         /* Under nohup, the recorder and its command both outlive the terminal. */
         if (former.sa_handler != SIG_IGN || (caught[i] != SIGHUP && caught[i] != SIGPIPE))
             sigaction(caught[i], &action, NULL);

@@ -12,6 +12,7 @@ struct session {
     bool shows_status;
 
     int wake_fd;
+    sigset_t ignored_signals; /* before they were caught; for the command */
     uint64_t started;
     bool has_command_ended, is_interrupted;
     int exit_status; /* the command's */

@@ -122,6 +122,7 @@ static struct usp_error *record_target(struct invocation *invocation)
     AUTO_CLOSE int read_end = ends[0], write_end = ends[1];
     struct session session = {.options = &arguments->recording};
     TRY(session_catch_signals(&session));
+    options.command.ignored_signals = &session.ignored_signals;
     AUTO(hub) *hub = NULL;
     AUTO(recorder) *recorder = NULL;
     TRY(hub_new(&(struct hub_options){0}, &hub));

@@ -15,6 +15,9 @@ __attribute__((noreturn)) static void run_when_told(const struct launch_options 
     sigset_t none;
     sigemptyset(&none);
     setrlimit(RLIMIT_NOFILE, descriptors);
+    for (int number = 1; options->ignored_signals && number < NSIG; number++)
+        if (sigismember(options->ignored_signals, number) == 1)
+            sigaction(number, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
     if (options->prints_to_stderr)
         dup2(STDERR_FILENO, STDOUT_FILENO);
     char go;
@@ -59,6 +62,10 @@ struct usp_error *launch_release(struct launch *launch)
                          "there is no command '%s' in PATH; for one in this "
                          "folder, write ./%s",
                          launch->name, launch->name);
+    if (number == ENOENT && !access(launch->name, F_OK))
+        return error_new(USP_ERROR_NOT_FOUND,
+                         "cannot run %s: its interpreter is missing; see its #! line, or ldd",
+                         launch->name);
     return error_system(number, "cannot run %s%s", launch->name,
                         number == EACCES ? " (is it a program, and chmod +x?)" : "");
 }

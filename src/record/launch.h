@@ -1,14 +1,16 @@
 /* Starts the command to be recorded, and holds it before its exec until sampling is set up. */
 #pragma once
 
+#include <signal.h>
 #include <sys/resource.h>
 
 #include "base/error.h"
 
 struct launch_options {
-    char *const *argv;        /* NULL for no command */
-    char *const *environment; /* NULL for ours */
-    bool prints_to_stderr;    /* the recording takes standard output */
+    char *const *argv;               /* NULL for no command */
+    char *const *environment;        /* NULL for ours */
+    bool prints_to_stderr;           /* the recording takes standard output */
+    const sigset_t *ignored_signals; /* that the caller has since begun to catch; or NULL */
 };
 
 struct launch {

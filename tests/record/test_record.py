@@ -67,6 +67,30 @@ def test_the_command_inherits_nothing_of_the_recorder():
     assert unspool("record", "--control", "s", "sh", "-c", script, input="typed").stdout == plain
 
 
+def test_the_command_ignores_the_signals_that_it_would_have():
+    script = 'trap "" INT USR2; "$@" grep SigIgn /proc/self/status'
+    mask = run("sh", "-c", script, "sh", UNSPOOL, "record").stdout.split()[1]
+    assert int(mask, 16) & 0xfffffff == 1 << signal.SIGINT - 1 | 1 << signal.SIGUSR2 - 1
+
+
+def test_closed_standard_descriptors_stay_unused(background):
+    recorder = background.start("sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh", UNSPOOL, "record",
+                                "--control", "control")
+    wait_for(lambda: os.path.exists("unspool.spool"))
+    assert {os.readlink(f"/proc/{recorder.pid}/fd/{fd}") for fd in range(3)} == {"/"}
+
+
+def test_a_script_whose_interpreter_is_missing():
+    pathlib.Path("script").write_text("#!/no/such/shell\n")
+    os.chmod("script", 0o755)
+    assert "interpreter" in unspool("record", "./script", status=1).stderr
+
+
+def test_a_clocks_period_is_stored_as_the_kernel_applies_it():
+    assert "10000 ns" in unspool("record", *CLOCK, "-c", 1, "true").stderr
+    assert min(sample["period"] for sample in jsonl("unspool.spool")) == 10_000
+
+
 def test_with_standard_output_taken_the_command_prints_to_standard_error():
     result = unspool("record", "-o", "-", "echo", "hello", text=False)
     assert result.stderr.startswith(b"hello\n")
