@@ -80,7 +80,12 @@ struct thread_info {
     uint32_t cpu;
 };
 
+struct sched_entity {
+    uint64_t sum_exec_runtime;
+};
+
 struct task_struct {
+    struct sched_entity se;
     struct thread_info thread_info;
     unsigned int __state, flags, personality;
     unsigned in_execve : 1, in_iowait : 1;

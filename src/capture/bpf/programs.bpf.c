@@ -34,7 +34,7 @@ INLINE uint8_t wait_state_of(struct task_struct *task)
 /* False if this wait is known already, or cannot be followed to its end. */
 INLINE bool begin_wait(struct record_head *head, struct task_struct *task)
 {
-    struct blocked_thread thread = {head->time, head->event, head->pid};
+    struct blocked_thread thread = {head->time, task->se.sum_exec_runtime, head->event, head->pid};
     int32_t tid = head->tid;
     if (!tid || (task->flags & PF_EXITING) || bpf_map_lookup_elem(&blocked, &tid))
         return false;
@@ -196,17 +196,20 @@ int on_tracepoint(void *context)
     return 1;
 }
 
-/* On sched_switch(preempt, previous, next). The switch out is a counter's sample. */
-SEC("raw_tp")
-int on_switch(struct bpf_raw_tracepoint_args *context)
+/* Ends the task's wait, if it has one. With `has_run`, that ended before its latest time on a CPU.
+ */
+INLINE void end_wait(void *context, uint64_t task_address, bool has_run)
 {
-    int32_t tid = thread_id(context->args[2]);
+    int32_t tid = thread_id(task_address);
     struct blocked_thread *thread = bpf_map_lookup_elem(&blocked, &tid);
     if (!thread)
-        return 0;
+        return;
+    struct task_struct *task = (void *)task_address;
+    uint64_t length = bpf_ktime_get_ns() - thread->since;
+    uint64_t ran = has_run ? BPF_CORE_READ(task, se.sum_exec_runtime) - thread->run_time : 0;
     struct record_head head = {
         .time = thread->since,
-        .period = bpf_ktime_get_ns() - thread->since,
+        .period = length > ran ? length - ran : 0,
         .pid = thread->pid,
         .tid = tid,
         .event = thread->event,
@@ -216,6 +219,17 @@ int on_switch(struct bpf_raw_tracepoint_args *context)
     if (!bpf_map_delete_elem(&blocked, &tid) &&
         bpf_perf_event_output(context, &rings, BPF_F_CURRENT_CPU, &head, sizeof(head)))
         count_loss(head.event, KERNEL_LOSS_RING_FULL, 1);
+}
+
+/*
+ * On sched_switch(preempt, previous, next). The switch out is a counter's sample, which comes after
+ * this. Some kernels skip this program now and then, so the previous task may still seem to wait.
+ */
+SEC("raw_tp")
+int on_switch(struct bpf_raw_tracepoint_args *context)
+{
+    end_wait(context, context->args[1], true);
+    end_wait(context, context->args[2], false);
     return 0;
 }
 

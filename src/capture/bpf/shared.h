@@ -158,6 +158,7 @@ struct target_state {
 
 struct blocked_thread {
     uint64_t since;
+    uint64_t run_time; /* all its time on a CPU until then */
     uint32_t event;
     int32_t pid;
 };
