@@ -30,6 +30,12 @@ def configuration(recorder):
     return status["events"], status["targets"], outputs, status["paused"]
 
 
+def kernel_descriptors(recorder):
+    """Not those of files, which the symbolizer opens at any time."""
+    links = map(os.path.realpath, glob.glob(f"/proc/{recorder.process.pid}/fd/*"))
+    return sum("anon_inode:" in link for link in links)
+
+
 def connect(path="control"):
     client = socket.socket(socket.AF_UNIX)
     client.settimeout(30)
@@ -55,7 +61,7 @@ def test_a_refusal_leaves_everything_as_it_was(background):
     recorder, target = spinning(background)
     other = background.steady()
     before = configuration(recorder)
-    descriptors = len(os.listdir(f"/proc/{recorder.process.pid}/fd"))
+    descriptors = kernel_descriptors(recorder)
     good = ["add-pid", other.pid, "set-rate", "cpu-clock", 50, "add-event", "task-clock", "pause",
             "add-output", "new.spool", "mark", "never"]
     for bad, status, words in [
@@ -76,7 +82,7 @@ def test_a_refusal_leaves_everything_as_it_was(background):
         result = recorder.ctl(*good, *bad, status=status)
         assert result.returncode and words in result.stderr
         assert configuration(recorder) == before
-    wait_for(lambda: len(os.listdir(f"/proc/{recorder.process.pid}/fd")) <= descriptors)
+    wait_for(lambda: kernel_descriptors(recorder) <= descriptors)
     recorder.await_samples()
     recorder.stop()
     assert not glob.glob("new.spool*") and not jsonl("unspool.spool", kind="mark")

@@ -14,6 +14,7 @@ from support.product import ROOT
 
 sys.path.append(str(ROOT / "bench"))
 chromium = importlib.import_module("chromium")
+sys.path.pop()  # or bench/pack.py would hide tests/pack
 
 WIDTH, HEIGHT = 1280, 900
 # From the viewer's source, to aim the mouse.
