@@ -51,7 +51,7 @@ def background():
 
 def pytest_unconfigure(config):
     reporter = config.pluginmanager.get_plugin("terminalreporter")
-    if not reporter:
+    if not reporter or hasattr(config, "workerinput"):
         return
     passed, failed, errors, skipped = (
         len(reporter.stats.get(key, [])) for key in ("passed", "failed", "error", "skipped")
