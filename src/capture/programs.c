@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "capture/kernel_support.h"
+#include "capture/kernel_types.h"
 
 #define NESTING_SLOTS 6
 #define MAX_THREADS 65536
@@ -131,10 +132,23 @@ static void size_maps(struct programs *programs, const struct capture_needs *nee
         bpf_map__set_max_entries(map_named(programs, sizes[i].name), sizes[i].entries);
 }
 
+static int open_excerpt_of_types(void)
+{
+    struct bpf_object *object = bpf_object__open_mem(bpf_object, bpf_object_size, NULL);
+    int fd = object ? kernel_types_open(bpf_object__btf(object)) : -1;
+    bpf_object__close(object);
+    return fd;
+}
+
 static struct usp_error *open_and_load(struct programs *programs, const struct capture_needs *needs,
                                        const struct settings *settings, unsigned cpu_limit)
 {
-    LIBBPF_OPTS(bpf_object_open_opts, open_options, .object_name = "unspool");
+    /* For the iterator, libbpf reads all of the kernel's types in any case. */
+    AUTO_CLOSE int types = is_needed(ON_WAITING_TASK, needs) ? -1 : open_excerpt_of_types();
+    char types_path[48];
+    snprintf(types_path, sizeof(types_path), "/proc/thread-self/fd/%d", types);
+    LIBBPF_OPTS(bpf_object_open_opts, open_options, .object_name = "unspool",
+                .btf_custom_path = types < 0 ? NULL : types_path);
     programs->object = bpf_object__open_mem(bpf_object, bpf_object_size, &open_options);
     if (!programs->object)
         return explain_load_failure(errno);

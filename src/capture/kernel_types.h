@@ -1,0 +1,13 @@
+/*
+ * The kernel's BTF is megabytes, and reading and searching it is a quarter of a recorder's start.
+ * This keeps an excerpt for each boot, which gives libbpf the same offsets.
+ */
+#pragma once
+
+#include <bpf/btf.h>
+
+/*
+ * A descriptor of raw BTF with the kernel's structs that have a namesake among `ours`; or -1, and
+ * libbpf then reads the whole.
+ */
+int kernel_types_open(const struct btf *ours);
