@@ -79,7 +79,6 @@ def test_a_hundred_changes_lose_and_double_nothing(background):
     assert len(jsonl("file.spool", kind="change")) > 200
 
 
-@pytest.mark.also_in_guest
 @pytest.mark.parametrize("unwinder", ["kernel", "copy", "fp"])
 def test_weights_stay_right_across_rates(background, unwinder):
     target = background.steady()

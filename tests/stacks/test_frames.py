@@ -64,7 +64,7 @@ def test_making_processes_and_threads(options):
     """A timer seldom fires here, since each child takes the running period away with it."""
     stacks = record(frames_program(), "vforks", "clones",
                     options=["-e", "context-switches/period=1/", *options])
-    check(stacks["vforks"], looping("vforks", calling("vfork|wait|_exit")))
+    check(stacks["vforks"], looping("vforks", calling("vfork|wait|_[eE]xit")))
     assert any(chain.endswith("vfork") for _, chain in stacks["vforks"])
     new_thread = rf"[^;]*(clone|0x)\w*{ANY}"
     check(stacks["clones"], f'{looping("clones", calling("pthread_"))}|{new_thread}')
