@@ -4,6 +4,7 @@
 #include "base/io.h"
 #include "capture/lane.h"
 #include "capture/opening_index.h"
+#include "capture/parking_growth.h"
 #include "capture/plan.h"
 #include "capture/tracker.h"
 #include "capture/waits.h"
@@ -12,8 +13,8 @@
 #define DEFAULT_COPY_SIZE (32 << 10)
 #define MAX_COPY_SIZE 65528
 #define DEFAULT_TABLE_MEMORY (256 << 20)
-#define PARKING_PER_CPU (4 << 20)
-#define MIN_DEFAULT_PARKING (32 << 20)
+#define PARKING_PER_CPU (2 << 20)
+#define MIN_DEFAULT_PARKING (8 << 20)
 #define MAX_DEFAULT_PARKING (128 << 20)
 #define MAX_PARKING (2048ULL << 20)
 #define CPUS_PER_LANE 8
@@ -93,7 +94,7 @@ static struct usp_error *choose_cpus(struct capture *capture, const struct cpu_s
     return NULL;
 }
 
-static struct usp_error *start_programs(struct capture *capture)
+static struct usp_error *start_programs(struct capture *capture, bool lets_parking_grow)
 {
     unsigned cpu_limit = 0;
     vector_each(rings, &capture->rings)
@@ -105,7 +106,8 @@ static struct usp_error *start_programs(struct capture *capture)
         capture->programs->settings->cpus[i] = capture->chosen_cpus.words[i];
     vector_each(rings, &capture->rings)
         TRY(cpu_rings_connect(rings, capture->programs));
-    return NULL;
+    return lets_parking_grow ? parking_growth_start(capture->programs, &capture->parking_growth)
+                             : NULL;
 }
 
 static struct usp_error *start_threads(struct capture *capture)
@@ -163,7 +165,7 @@ struct usp_error *capture_new(const struct capture_options *options, struct bina
     capture->cpu_watch = cpu_watch_open();
     TRY(cpu_rings_open(&capture->rings, &present, &capture->options));
     if (options->unwinder == CAPTURE_KERNEL)
-        TRY(start_programs(capture));
+        TRY(start_programs(capture, !options->parking_size));
     else
         TRY_ALLOC(capture->tables = table_store_new(binaries));
     TRY_ALLOC(capture->openings = opening_index_new());
@@ -192,6 +194,7 @@ void capture_free(struct capture *capture)
     wait_table_free(capture->waits);
     opening_index_free(capture->openings);
     table_store_free(capture->tables);
+    parking_growth_free(capture->parking_growth);
     programs_free(capture->programs);
     cpu_rings_close(&capture->rings);
     auto_close(&capture->cpu_watch);

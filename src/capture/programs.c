@@ -106,6 +106,7 @@ static struct settings plan_settings(const struct capture_options *options, unsi
         .max_depth = options->max_depth,
         .slots_per_cpu = 1 + (nests ? NESTING_SLOTS : 0),
         .parking_pages = options->parking_size / PAGE_BYTES,
+        .first_parking_pages = options->parking_size / PAGE_BYTES,
         .may_double = options->needs.attaches,
     };
     settings.spare_slot = cpu_limit * settings.slots_per_cpu;
@@ -121,7 +122,7 @@ static void size_maps(struct programs *programs, const struct capture_needs *nee
     } sizes[] = {
         {"scratch", settings->spare_slot + 1 + is_needed(ON_WAITING_TASK, needs)},
         {"parking", settings->parking_pages},
-        {"parking_claims", settings->parking_pages},
+        {"parking_claims", settings->parking_pages + MAX_PARKING_SHARDS * PARKING_SHARD_PAGES},
         {"rings", cpu_limit},
         {"notices", NOTICE_RING_SIZE},
         {"rivals", needs->attaches ? 8192 + 256 * cpu_limit : 1},
@@ -218,6 +219,8 @@ struct usp_error *programs_load(const struct capture_options *options, unsigned 
     programs->shards = map_fd(programs, "shards");
     programs->targets = map_fd(programs, "targets");
     programs->cgroups = map_fd(programs, "cgroups");
+    programs->parking_shards = map_fd(programs, "parking_shards");
+    programs->parking_alarms = map_fd(programs, "parking_alarms");
     programs->blocked = map_fd(programs, "blocked");
     if (!(programs->settings = share(programs, ".bss", sizeof(settings))) ||
         !(programs->events = share(programs, "events", EVENTS_SIZE)) ||

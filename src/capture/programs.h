@@ -24,6 +24,7 @@ struct programs {
     int fds[PROGRAM_COUNT];   /* -1 if not loaded */
     int links[PROGRAM_COUNT]; /* of those hooked to a raw tracepoint, else -1 */
     int rings, notices, processes, tables, shards, targets, cgroups, blocked;
+    int parking_shards, parking_alarms;
     /* Shared with the kernel. */
     volatile struct settings *settings;
     volatile struct event_state *events;

@@ -32,8 +32,9 @@ struct capture {
     ring_list rings; /* for each CPU that is present */
     int cpu_watch;
 
-    struct programs *programs;  /* for CAPTURE_KERNEL, else NULL */
-    struct table_store *tables; /* for the others */
+    struct programs *programs;             /* for CAPTURE_KERNEL, else NULL */
+    struct table_store *tables;            /* for the others */
+    struct parking_growth *parking_growth; /* or NULL */
     struct opening_index *openings;
     struct wait_table *waits;
     struct tracker *tracker;

@@ -138,7 +138,7 @@ const struct option_spec tuning_option_specs[] = {
     {0, "threads", "N", "pairs of reader and encoder threads (default: one for 8 CPUs)",
      set_positive, FIELD(capture.lane_count)},
     {0, "parking", "SIZE",
-     "kernel memory for stacks that wait for their tables (default: 32M to 128M)", set_size,
+     "kernel memory for stacks that wait for their tables (default: grows as needed)", set_size,
      FIELD(capture.parking_size)},
     {0, "table-memory", "SIZE", "kernel memory for unwind tables (default: up to 256M)", set_size,
      FIELD(capture.table_memory)},

@@ -1,5 +1,8 @@
 """Under overload, every hit is a sample or a counted loss."""
 
+import contextlib
+import ctypes
+import os
 import pathlib
 import subprocess
 import time
@@ -65,6 +68,38 @@ def test_a_full_parking_pool():
     cut = summary["stacks"]["truncated"].get("parking-full", 0)
     assert cut + losses().get("parking-full", 0) == 1000 - summary["stacks"]["complete"] > 0
     assert "--parking" in result.stderr
+
+
+@contextlib.contextmanager
+def threads_held(pid, names):
+    seize, interrupt, detach, all_threads = 0x4206, 0x4207, 17, 0x40000000
+    ptrace = ctypes.CDLL(None).ptrace
+    tids = [int(task.name) for task in pathlib.Path(f"/proc/{pid}/task").iterdir()
+            if (task / "comm").read_text().strip() in names]
+    assert len(tids) >= len(names)
+    for tid in tids:
+        assert not ptrace(seize, tid, None, None) and not ptrace(interrupt, tid, None, None)
+        os.waitpid(tid, all_threads)
+    try:
+        yield
+    finally:
+        for tid in tids:
+            ptrace(detach, tid, None, None)
+
+
+@pytest.mark.also_in_guest
+def test_the_parking_pool_grows_while_no_stack_is_finished(background):
+    # Each stack takes two pages or more, and the pool starts with 512 a CPU and at least 2,048.
+    script = f"echo; read go; {' '.join(workers(calls=2500, rate=1000))}; echo; read go"
+    recorder = background.start(UNSPOOL, "record", "-e", PROBED, "-o", RECORDING, "sh", "-c",
+                                script, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    recorder.stdout.readline()
+    with threads_held(recorder.pid, {"usp-tracker", "usp-encoder"}):
+        print(file=recorder.stdin, flush=True)
+        while recorder.stdout.readline().strip():
+            continue
+    recorder.communicate("\n", timeout=120)
+    assert worker_stacks() == every_call([0], 2500, "probed")
 
 
 @pytest.mark.parametrize("ring, is_enough", [("1M", False), ("16M", True)])

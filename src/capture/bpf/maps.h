@@ -77,7 +77,6 @@ struct rival {
     } name SEC(".maps") // NOLINT(bugprone-macro-parentheses): a declared name
 
 struct settings settings;
-uint64_t parking_cursor SEC(".data");
 
 /* These two hold stack memory, so user space may not read them. */
 MAP(scratch, ARRAY, uint32_t, struct stepper, 1, BPF_F_WRONLY);
@@ -116,7 +115,36 @@ struct {
     __uint(max_entries, PAGE_BYTES);
 } notices SEC(".maps");
 
+/* Zeroing memory is much of a recorder's start, so parking grows only when it is needed. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+    __uint(key_size, sizeof(uint32_t));
+    __uint(max_entries, MAX_PARKING_SHARDS);
+    __array(
+        values, struct {
+            __uint(type, BPF_MAP_TYPE_ARRAY);
+            __uint(key_size, sizeof(uint32_t));
+            __uint(value_size, PAGE_BYTES);
+            __uint(max_entries, 1);
+            __uint(map_flags, BPF_F_WRONLY | BPF_F_INNER_MAP);
+        });
+} parking_shards SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, PAGE_BYTES);
+} parking_alarms SEC(".maps");
+
 INLINE void *array_at(void *map, uint32_t index)
 {
     return bpf_map_lookup_elem(map, &index);
+}
+
+INLINE union parking_page *parking_page_at(uint32_t index)
+{
+    if (index < settings.first_parking_pages)
+        return array_at(&parking, index);
+    index -= settings.first_parking_pages;
+    void *shard = array_at(&parking_shards, index / PARKING_SHARD_PAGES);
+    return shard ? array_at(shard, index % PARKING_SHARD_PAGES) : NULL;
 }

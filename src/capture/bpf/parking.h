@@ -12,23 +12,32 @@
 /* The index of a free page, or -1. */
 SEPARATE int claim_page(void)
 {
+    if (settings.parking_alarm && settings.parked_pages > settings.parking_alarm) {
+        settings.parking_alarm = 0;
+        bpf_ringbuf_output(&parking_alarms, &(uint64_t){0}, sizeof(uint64_t), 0);
+    }
     for (uint32_t attempt = 0; attempt < CLAIM_ATTEMPTS; attempt++) {
-        uint32_t index = __sync_fetch_and_add(&parking_cursor, 1) % settings.parking_pages;
+        uint32_t index = __sync_fetch_and_add(&settings.parking_cursor, 1) % settings.parking_pages;
         uint64_t *claim = array_at(&parking_claims, index);
-        if (claim && !__sync_val_compare_and_swap(claim, 0, 1))
+        if (claim && !__sync_val_compare_and_swap(claim, 0, 1)) {
+            __sync_fetch_and_add(&settings.parked_pages, 1);
             return index;
+        }
     }
     return -1;
 }
 
 SEPARATE int release_page(uint32_t index)
 {
-    union parking_page *page = array_at(&parking, index);
+    union parking_page *page = parking_page_at(index);
     uint64_t *claim = array_at(&parking_claims, index);
-    if (!page || !claim)
+    if (!claim)
         return 0;
-    /* A read that fails zeroes its destination. */
-    bpf_probe_read_kernel(page, sizeof(*page), NULL);
+    /* A read that fails zeroes its destination. A shard's pages can be claimed just before it is
+     * in. */
+    if (page)
+        bpf_probe_read_kernel(page, sizeof(*page), NULL);
+    __sync_fetch_and_add(&settings.parked_pages, -1);
     __sync_lock_test_and_set(claim, 0);
     return 0;
 }
@@ -59,7 +68,7 @@ INLINE long park_page(uint32_t step, struct page_run *run, bool is_current)
         return 1;
     if (run->spare < 0)
         run->spare = claim_page();
-    union parking_page *page = array_at(&parking, run->spare);
+    union parking_page *page = parking_page_at(run->spare);
     if (!page) {
         origin->missing_page_status = STACK_PARKING_FULL;
         return 1;
@@ -126,7 +135,7 @@ INLINE void park_stack_of(struct stepper *stepper, struct task_struct *task, boo
 SEPARATE int announce_parked(struct stepper *stepper, uint32_t head_index)
 {
     STEPPER_ASSUME(stepper);
-    union parking_page *page = array_at(&parking, head_index);
+    union parking_page *page = parking_page_at(head_index);
     struct record_head *head = &stepper->record.head;
     uint64_t size = sizeof(*head) + record_words_before_user(head) * WORD_SIZE;
     struct notice notice = {head->time, head_index, head->pid, NOTICE_PARKED};
@@ -156,7 +165,7 @@ SEPARATE int park_current(struct stepper *stepper)
 /* Takes the sample back into the scratch space; its stack stays where it is. */
 INLINE bool unpark(struct stepper *stepper, uint32_t head_index)
 {
-    union parking_page *page = array_at(&parking, head_index);
+    union parking_page *page = parking_page_at(head_index);
     return page &&
            !bpf_probe_read_kernel(&stepper->origin, sizeof(struct origin), &page->parked.origin) &&
            !bpf_probe_read_kernel(&stepper->record,

@@ -122,8 +122,7 @@ SEPARATE int read_beyond_window(struct stepper *stepper, uint64_t address, uint3
     uint64_t into_page = address % PAGE_BYTES;
     bool straddles = into_page > PAGE_BYTES - WORD_SIZE;
     if (stepper->is_parked) {
-        union parking_page *page =
-            array_at(&parking, find_parked_page(stepper, address / PAGE_BYTES));
+        union parking_page *page = parking_page_at(find_parked_page(stepper, address / PAGE_BYTES));
         return page && !straddles &&
                !bpf_probe_read_kernel(&stepper->stray_word, WORD_SIZE, page->stack + into_page);
     }

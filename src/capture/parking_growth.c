@@ -1,0 +1,91 @@
+#include "capture/parking_growth.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include "capture/state.h"
+
+/* A shard takes a while to make, so it is asked for when only this share of the pool is in use. */
+#define FIRST_ALARM_SHARE 8
+#define ALARM_SHARE 4
+
+struct parking_growth {
+    struct programs *programs;
+    struct ring_buffer *alarms;
+    int stop_fd;
+    pthread_t thread;
+    bool is_started;
+};
+
+static bool add_shard(struct programs *programs, uint32_t index)
+{
+    LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_WRONLY | BPF_F_INNER_MAP);
+    AUTO_CLOSE int shard = bpf_map_create(BPF_MAP_TYPE_ARRAY, "parking", sizeof(uint32_t),
+                                          PAGE_BYTES, PARKING_SHARD_PAGES, &options);
+    if (shard < 0)
+        return false;
+    /* Pages are taken in a circle. If those in use span its end, the way on is barred by them. */
+    volatile struct settings *settings = programs->settings;
+    uint32_t former = settings->parking_pages, position = settings->parking_cursor % former;
+    settings->parking_cursor = position < settings->parked_pages ? former : position;
+    /* First, since the update takes effect at once but returns only after an RCU grace period. */
+    settings->parking_pages += PARKING_SHARD_PAGES;
+    if (!bpf_map_update_elem(programs->parking_shards, &index, &shard, BPF_ANY))
+        return true;
+    settings->parking_pages = former;
+    return false;
+}
+
+static int ignore_alarm(void *context, void *data, size_t size)
+{
+    (void)context, (void)data, (void)size;
+    return 0;
+}
+
+/* Without memory the pool stays as it is, and stacks that find it full say so. */
+static void *grow(void *argument)
+{
+    struct parking_growth *growth = argument;
+    volatile struct settings *settings = growth->programs->settings;
+    struct pollfd watched[] = {{growth->stop_fd, POLLIN},
+                               {growth->programs->parking_alarms, POLLIN}};
+    capture_hurry_thread();
+    for (uint32_t index = 0; index < MAX_PARKING_SHARDS; index++) {
+        ring_buffer__consume(growth->alarms);
+        settings->parking_alarm =
+            settings->parking_pages / (index ? ALARM_SHARE : FIRST_ALARM_SHARE);
+        TEMP_FAILURE_RETRY(poll(watched, ARRAY_SIZE(watched), -1));
+        if (watched[0].revents || !add_shard(growth->programs, index))
+            break;
+    }
+    return NULL;
+}
+
+struct usp_error *parking_growth_start(struct programs *programs, struct parking_growth **result)
+{
+    struct parking_growth *growth = *result = malloc(sizeof(*growth));
+    TRY_ALLOC(growth);
+    *growth = (struct parking_growth){programs, .stop_fd = eventfd(0, EFD_CLOEXEC)};
+    if (growth->stop_fd < 0 ||
+        !(growth->alarms = ring_buffer__new(programs->parking_alarms, ignore_alarm, NULL, NULL)))
+        return error_system(errno, "cannot watch the pool of parked stacks");
+    TRY(thread_start(&growth->thread, "usp-parking", grow, growth));
+    growth->is_started = true;
+    return NULL;
+}
+
+void parking_growth_free(struct parking_growth *growth)
+{
+    if (!growth)
+        return;
+    if (growth->is_started) {
+        eventfd_write(growth->stop_fd, 1);
+        pthread_join(growth->thread, NULL);
+    }
+    ring_buffer__free(growth->alarms);
+    auto_close(&growth->stop_fd);
+    free(growth);
+}
