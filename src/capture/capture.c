@@ -13,7 +13,9 @@
 #define DEFAULT_COPY_SIZE (32 << 10)
 #define MAX_COPY_SIZE 65528
 #define DEFAULT_TABLE_MEMORY (256 << 20)
-#define PARKING_PER_CPU (2 << 20)
+/* Enough if half of the CPUs park all their samples while the pool's first shard is made. */
+#define PARKING_PER_HZ 1024
+#define MAX_PARKING_PER_CPU (16 << 20)
 #define MIN_DEFAULT_PARKING (8 << 20)
 #define MAX_DEFAULT_PARKING (128 << 20)
 #define MAX_PARKING (2048ULL << 20)
@@ -71,7 +73,8 @@ static struct usp_error *settle_options(struct capture_options *options)
     if (options->parking_size > MAX_PARKING || options->ring_size > MAX_PARKING)
         return error_new(USP_ERROR_USAGE, "--parking and -m are at most 2G");
     uint64_t cpus = sysconf(_SC_NPROCESSORS_ONLN);
-    uint64_t parking = MIN(MAX(cpus * PARKING_PER_CPU, MIN_DEFAULT_PARKING), MAX_DEFAULT_PARKING);
+    uint64_t per_cpu = MIN(options->needs.samples_per_second * PARKING_PER_HZ, MAX_PARKING_PER_CPU);
+    uint64_t parking = MIN(MAX(cpus * per_cpu, MIN_DEFAULT_PARKING), MAX_DEFAULT_PARKING);
     options->max_depth = options->max_depth ?: DEFAULT_MAX_DEPTH;
     options->copy_size =
         ((options->copy_size ?: DEFAULT_COPY_SIZE) + WORD_SIZE - 1) / WORD_SIZE * WORD_SIZE;

@@ -25,18 +25,7 @@ static bool add_shard(struct programs *programs, uint32_t index)
     LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_WRONLY | BPF_F_INNER_MAP);
     AUTO_CLOSE int shard = bpf_map_create(BPF_MAP_TYPE_ARRAY, "parking", sizeof(uint32_t),
                                           PAGE_BYTES, PARKING_SHARD_PAGES, &options);
-    if (shard < 0)
-        return false;
-    /* Pages are taken in a circle. If those in use span its end, the way on is barred by them. */
-    volatile struct settings *settings = programs->settings;
-    uint32_t former = settings->parking_pages, position = settings->parking_cursor % former;
-    settings->parking_cursor = position < settings->parked_pages ? former : position;
-    /* First, since the update takes effect at once but returns only after an RCU grace period. */
-    settings->parking_pages += PARKING_SHARD_PAGES;
-    if (!bpf_map_update_elem(programs->parking_shards, &index, &shard, BPF_ANY))
-        return true;
-    settings->parking_pages = former;
-    return false;
+    return shard >= 0 && !bpf_map_update_elem(programs->parking_shards, &index, &shard, BPF_ANY);
 }
 
 static int ignore_alarm(void *context, void *data, size_t size)
@@ -55,8 +44,8 @@ static void *grow(void *argument)
     capture_hurry_thread();
     for (uint32_t index = 0; index < MAX_PARKING_SHARDS; index++) {
         ring_buffer__consume(growth->alarms);
-        settings->parking_alarm =
-            settings->parking_pages / (index ? ALARM_SHARE : FIRST_ALARM_SHARE);
+        uint32_t pages = settings->first_parking_pages + index * PARKING_SHARD_PAGES;
+        settings->parking_alarm = pages / (index ? ALARM_SHARE : FIRST_ALARM_SHARE);
         TEMP_FAILURE_RETRY(poll(watched, ARRAY_SIZE(watched), -1));
         if (watched[0].revents || !add_shard(growth->programs, index))
             break;

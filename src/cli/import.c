@@ -151,7 +151,7 @@ static struct usp_error *run_import(struct invocation *invocation)
 
 static const struct option_spec import_specs[] = {
     {'i', "input", "FILE", "the same as the operand (default: perf.data)", set_text, FIELD(input)},
-    {'z', "compression-level", "LEVEL", "zstd's level, or 0 for none (default: 6)", set_text,
+    {'z', "compression-level", "LEVEL", "zstd's level, or 0 for none (default: 3)", set_text,
      FIELD(level)},
     {'j', "threads", "N", "unwind on N threads (default: one a processor, up to 8)", set_count,
      FIELD(thread_count)},

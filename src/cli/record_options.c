@@ -133,7 +133,7 @@ const struct option_spec stack_option_specs[] = {
 const struct option_spec tuning_option_specs[] = {
     {'m', "mmap-pages", "PAGES", "each CPU's ring, in pages or as in 8M (default: from the rate)",
      set_ring_size, FIELD(capture.ring_size)},
-    {'z', "compression-level", "LEVEL", "zstd's level, or 0 for none (default: 6)", set_text,
+    {'z', "compression-level", "LEVEL", "zstd's level, or 0 for none (default: 3)", set_text,
      FIELD(level)},
     {0, "threads", "N", "pairs of reader and encoder threads (default: one for 8 CPUs)",
      set_positive, FIELD(capture.lane_count)},

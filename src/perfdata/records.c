@@ -120,10 +120,10 @@ static struct usp_error *take_joined(struct record_reader *reader)
     CLEANUP(buffer_free) struct buffer joined = reader->joined;
     reader->joined = (struct buffer){0};
     TRY(buffer_check(&joined));
-    struct frame_head head = {0};
-    if (joined.size >= RECORD_HEADER_SIZE)
-        head = head_at(reader, joined.data);
-    if (is_possible(head) && head.size == joined.size && head.type != RECORD_SIMPLEPERF_SPLIT)
+    bool has_head = joined.data && joined.size >= RECORD_HEADER_SIZE;
+    struct frame_head head = has_head ? head_at(reader, joined.data) : (struct frame_head){0};
+    if (has_head && is_possible(head) && head.size == joined.size &&
+        head.type != RECORD_SIMPLEPERF_SPLIT)
         return is_chosen(reader, head.type) ? take_record(reader, head, buffer_bytes(&joined))
                                             : NULL;
     report(reader, "a split record that lacks a piece");

@@ -10,7 +10,7 @@
 #include "model/tracking.h"
 #include "spool/chunk.h"
 
-#define SPOOL_DEFAULT_LEVEL 6
+#define SPOOL_DEFAULT_LEVEL 3
 
 /*
  * Everything of one run but its samples. Any thread may call it. Records are held until a flush,

@@ -68,7 +68,7 @@ static bool put_self_type(struct buffer *out, struct span text, unsigned nesting
         else
             at = strchr("<([{", *at) ? skip_group(at, text.end) : at + 1;
     }
-    if (text.at < text.end && (*text.at == '(' || *text.at == '[')) {
+    if (text.at && text.at < text.end && (*text.at == '(' || *text.at == '[')) {
         buffer_put(out, text.at, text.end - text.at);
         return true;
     }

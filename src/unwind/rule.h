@@ -37,10 +37,12 @@ enum unwind_register {
 #define WORD_SIZE 8
 #define CALL_ALIGNMENT 16
 
+#define SAVED_BP 1
+
 /* The register that rule.saved[index] describes. */
 static inline unsigned callee_saved_register(unsigned index)
 {
-    return index == 0 ? REGISTER_BX : index == 1 ? REGISTER_BP : REGISTER_R12 + index - 2;
+    return index == 0 ? REGISTER_BX : index == SAVED_BP ? REGISTER_BP : REGISTER_R12 + index - 2;
 }
 
 enum rule_kind {

@@ -96,6 +96,16 @@ STEPPER_INLINE bool enter_caller(struct stepper *stepper, uint64_t pc, uint64_t 
     return true;
 }
 
+/* Without branches: which registers a function saves is as good as random. */
+STEPPER_INLINE void note_saved_register(struct walk *walk, const struct rule *rule, unsigned index,
+                                        uint64_t cfa)
+{
+    uint64_t *slot = &walk->saved_at[callee_saved_register(index)], below = rule->saved[index];
+    int64_t is_saved = -below;
+    OPAQUE(is_saved);
+    *slot ^= (*slot ^ (cfa - below * WORD_SIZE)) & (is_saved >> 63);
+}
+
 STEPPER_INLINE bool step_simply(struct stepper *stepper, const struct rule *rule)
 {
     struct walk *walk = &stepper->walk;
@@ -105,15 +115,15 @@ STEPPER_INLINE bool step_simply(struct stepper *stepper, const struct rule *rule
     cfa += rule->operand;
     if (!host_read(stepper, cfa - WORD_SIZE, false, &pc))
         return stop_walk(stepper, STACK_UNREADABLE);
-        /* Without branches: which registers a function saves is as good as random. */
+    if (walk->follows_only_bp) {
+        note_saved_register(walk, rule, SAVED_BP, cfa);
+        walk->known &= 1U << REGISTER_BP | 1U << REGISTER_SP;
+    } else {
 #pragma GCC unroll 6
-    for (unsigned i = 0; i < CALLEE_SAVED_COUNT; i++) {
-        uint64_t *slot = &walk->saved_at[callee_saved_register(i)], below = rule->saved[i];
-        int64_t is_saved = -below;
-        OPAQUE(is_saved);
-        *slot ^= (*slot ^ (cfa - below * WORD_SIZE)) & (is_saved >> 63);
+        for (unsigned i = 0; i < CALLEE_SAVED_COUNT; i++)
+            note_saved_register(walk, rule, i, cfa);
+        walk->known &= CALLEE_SAVED_REGISTERS | 1U << REGISTER_SP;
     }
-    walk->known &= CALLEE_SAVED_REGISTERS | 1U << REGISTER_SP;
     return enter_caller(stepper, host_true_return(stepper, cfa - WORD_SIZE, pc), cfa);
 }
 

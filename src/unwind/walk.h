@@ -16,6 +16,8 @@ struct walk {
     uint32_t depth, max_depth;
     uint32_t status;     /* enum stack_status, once the walk has ended */
     uint32_t is_waiting; /* it ended at RULE_WAIT */
+    /* Quicker. A rule that needs another register then ends it as STACK_UNSUPPORTED_RULE. */
+    uint32_t follows_only_bp;
     uint64_t registers[REGISTER_COUNT];
     uint64_t saved_at[REGISTER_COUNT]; /* where the value is instead, or 0 */
 
@@ -39,6 +41,7 @@ static inline __attribute__((always_inline)) void walk_begin(struct walk *walk, 
     walk->max_depth = max_depth;
     walk->status = STACK_MAX_DEPTH;
     walk->is_waiting = false;
+    walk->follows_only_bp = false;
     for (unsigned number = 0; number < REGISTER_COUNT; number++)
         walk->saved_at[number] = 0;
 }

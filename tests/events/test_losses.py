@@ -87,10 +87,9 @@ def threads_held(pid, names):
             ptrace(detach, tid, None, None)
 
 
-@pytest.mark.also_in_guest
 def test_the_parking_pool_grows_while_no_stack_is_finished(background):
-    # Each stack takes two pages or more, and the pool starts with 512 a CPU and at least 2,048.
-    script = f"echo; read go; {' '.join(workers(calls=2500, rate=1000))}; echo; read go"
+    # For a probe, a pool on two CPUs starts with 8,192 pages. Each stack takes two or more.
+    script = f"echo; read go; {' '.join(workers(calls=7000, rate=3000))}; echo; read go"
     recorder = background.start(UNSPOOL, "record", "-e", PROBED, "-o", RECORDING, "sh", "-c",
                                 script, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     recorder.stdout.readline()
@@ -99,7 +98,7 @@ def test_the_parking_pool_grows_while_no_stack_is_finished(background):
         while recorder.stdout.readline().strip():
             continue
     recorder.communicate("\n", timeout=120)
-    assert worker_stacks() == every_call([0], 2500, "probed")
+    assert worker_stacks() == every_call([0], 7000, "probed")
 
 
 @pytest.mark.parametrize("ring, is_enough", [("1M", False), ("16M", True)])

@@ -11,7 +11,7 @@ LOSS, THROTTLE, UNTHROTTLE, MARK, CHANGE = range(5)
 RUNNING, SLEEPING, IO, PREEMPTED = range(4)
 COMPLETE, MAX_DEPTH = 0, 3
 
-# Added to every time. It is no round number, and too large for --time to take seconds as timestamps.
+# Added to every time. It is not round, and too large for --time to take seconds as timestamps.
 START = 5_000_000_000_123
 
 

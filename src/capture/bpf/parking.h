@@ -9,13 +9,27 @@
 #define MAX_MAIN_STACK (128 << 20)
 #define MAX_THREAD_STACK (16 << 20)
 
-/* The index of a free page, or -1. */
-SEPARATE int claim_page(void)
+/* A new shard is taken into use here: user space waits out an RCU grace period after adding it. */
+INLINE void tend_pool(void)
 {
+    uint64_t former = settings.parking_pages;
+    if (parking_page_at(former) &&
+        __sync_val_compare_and_swap(&settings.parking_pages, former,
+                                    former + PARKING_SHARD_PAGES) == former) {
+        /* Pages are taken in a circle. If those in use span its end, they bar the way on. */
+        uint64_t position = settings.parking_cursor % former;
+        settings.parking_cursor = position < settings.parked_pages ? former : position;
+    }
     if (settings.parking_alarm && settings.parked_pages > settings.parking_alarm) {
         settings.parking_alarm = 0;
         bpf_ringbuf_output(&parking_alarms, &(uint64_t){0}, sizeof(uint64_t), 0);
     }
+}
+
+/* The index of a free page, or -1. */
+SEPARATE int claim_page(void)
+{
+    tend_pool();
     for (uint32_t attempt = 0; attempt < CLAIM_ATTEMPTS; attempt++) {
         uint32_t index = __sync_fetch_and_add(&settings.parking_cursor, 1) % settings.parking_pages;
         uint64_t *claim = array_at(&parking_claims, index);
@@ -31,12 +45,10 @@ SEPARATE int release_page(uint32_t index)
 {
     union parking_page *page = parking_page_at(index);
     uint64_t *claim = array_at(&parking_claims, index);
-    if (!claim)
+    if (!page || !claim)
         return 0;
-    /* A read that fails zeroes its destination. A shard's pages can be claimed just before it is
-     * in. */
-    if (page)
-        bpf_probe_read_kernel(page, sizeof(*page), NULL);
+    /* A read that fails zeroes its destination. */
+    bpf_probe_read_kernel(page, sizeof(*page), NULL);
     __sync_fetch_and_add(&settings.parked_pages, -1);
     __sync_lock_test_and_set(claim, 0);
     return 0;

@@ -12,16 +12,16 @@
 #define MAX_USER_FRAMES 7680
 #define RECORD_WORDS (MAX_KERNEL_FRAMES + MAX_RAW_SIZE / WORD_SIZE + MAX_USER_FRAMES)
 #define PAGE_BYTES 4096
-#define PARKING_SHARD_PAGES 8192
-#define MAX_PARKING_SHARDS 6
+#define PARKING_SHARD_PAGES 4096
+#define MAX_PARKING_SHARDS 12
 
 struct settings {
     uint32_t max_depth;
     uint32_t slots_per_cpu; /* scratch space: one for counters, the rest for programs that nest */
     uint32_t spare_slot; /* for programs that user space runs; the next one is for the iterator */
-    uint32_t parking_pages, first_parking_pages; /* with and without the shards */
-    uint32_t parking_alarm; /* with more pages in use, ask for a shard; 0 for never */
-    uint64_t parking_cursor, parked_pages;
+    uint32_t first_parking_pages; /* without the shards */
+    uint32_t parking_alarm;       /* with more pages in use, ask for a shard; 0 for never */
+    uint64_t parking_pages, parking_cursor, parked_pages;
     uint32_t is_paused;
     uint32_t may_double;      /* a thread may have two perf events for one event */
     uint32_t rival_epoch;     /* raised to forget which of them won */

@@ -11,6 +11,8 @@
 
 /* Callers' frames lie above an address, but the registers that its own frame saved lie below. */
 #define WINDOW_LEAD 64
+/* The verifier goes through each of them at every start. */
+#define ORDINARY_FRAMES_AT_ONCE 12
 
 INLINE struct block *block_at(uint32_t place)
 {
@@ -88,11 +90,15 @@ SEPARATE int look_up_rule(struct stepper *stepper, uint64_t address)
     return table->place ? search_table(stepper, address - mapping->start + mapping->offset) : 0;
 }
 
+INLINE struct cached_rule *cache_entry_for(struct stepper *stepper, uint64_t address, uint64_t tag)
+{
+    return &stepper->cache[(address + tag) * 0x9e3779b97f4a7c15ULL >> (64 - RULE_CACHE_BITS)];
+}
+
 STEPPER_INLINE const struct rule *host_rule(struct stepper *stepper, uint64_t address)
 {
     uint64_t tag = stepper->cache_tag;
-    uint64_t index = (address + tag) * 0x9e3779b97f4a7c15ULL >> (64 - RULE_CACHE_BITS);
-    struct cached_rule *cached = &stepper->cache[index];
+    struct cached_rule *cached = cache_entry_for(stepper, address, tag);
     if (cached->address != address || cached->tag != tag) {
         look_up_rule(stepper, address);
         cached->rule = stepper->walk.found.rule;
@@ -210,15 +216,55 @@ SEPARATE int step_once(struct stepper *stepper)
     return step(stepper);
 }
 
+/* 0 if the word is outside the window. */
+INLINE uint64_t word_in_window(struct stepper *stepper, uint64_t address)
+{
+    uint64_t into = address - stepper->window_start;
+    if (into >= stepper->window_size)
+        return 0;
+    BOUND(into);
+    return *(uint64_t *)&stepper->window[into % PAGE_BYTES];
+}
+
+/*
+ * Does what step() would for a run of ordinary frames, and stops before anything else. It spares
+ * them a call each, which costs more than the step where the kernel guards its returns.
+ */
+SEPARATE int step_over_ordinary_frames(struct stepper *stepper)
+{
+    STEPPER_ASSUME(stepper);
+    struct walk *walk = &stepper->walk;
+    if (walk->reached_by != REACHED_BY_RULE || !walk->follows_only_bp)
+        return 0;
+    for (unsigned count = 0; count < ORDINARY_FRAMES_AT_ONCE; count++) {
+        uint64_t address = walk->pc - 1, sp = walk->registers[REGISTER_SP], cfa = sp;
+        const struct cached_rule *cached = cache_entry_for(stepper, address, stepper->cache_tag);
+        uint64_t misfit = (cached->address ^ address) | (cached->tag ^ stepper->cache_tag) |
+                          (cached->rule.kind ^ RULE_SIMPLE);
+        OPAQUE(misfit);
+        if (misfit || walk->depth >= walk->max_depth)
+            break;
+        if (cached->rule.cfa_register != REGISTER_SP &&
+            (cached->rule.cfa_register != REGISTER_BP ||
+             !(cfa = word_in_window(stepper, walk->saved_at[REGISTER_BP]))))
+            break;
+        cfa += cached->rule.operand;
+        uint64_t caller = word_in_window(stepper, cfa - WORD_SIZE);
+        if (!caller || caller == stepper->origin.trampoline || cfa == sp)
+            break;
+        host_emit(stepper, true);
+        walk->depth++;
+        note_saved_register(walk, &cached->rule, SAVED_BP, cfa);
+        walk->known &= 1U << REGISTER_BP | 1U << REGISTER_SP;
+        walk->pc = caller;
+        walk->registers[REGISTER_SP] = cfa;
+    }
+    return 0;
+}
+
 struct walk_context {
     struct stepper *stepper;
 };
-
-static long step_in_loop(uint32_t index, struct walk_context *context)
-{
-    (void)index;
-    return !step_once(context->stepper);
-}
 
 /* Leaves only the sampled instruction as the user stack. */
 INLINE void keep_innermost(struct stepper *stepper, enum stack_status status)
@@ -231,7 +277,7 @@ INLINE void keep_innermost(struct stepper *stepper, enum stack_status status)
     stepper->record.head.status = status;
 }
 
-SEPARATE int start_at_origin(struct stepper *stepper, uint64_t layout, uint32_t is_parked)
+SEPARATE int start_at_origin(struct stepper *stepper, uint32_t follows_only_bp)
 {
     STEPPER_ASSUME(stepper);
     struct walk *walk = &stepper->walk;
@@ -239,13 +285,34 @@ SEPARATE int start_at_origin(struct stepper *stepper, uint64_t layout, uint32_t 
         walk->registers[number] = stepper->origin.registers[number];
     walk_begin(walk, ALL_REGISTERS, settings.max_depth);
     walk->reached_by = stepper->origin.reached_by;
-    stepper->layout = layout;
-    stepper->cache_tag = layout >> 32 | (uint64_t)settings.table_epoch << 32;
-    stepper->is_parked = is_parked;
+    stepper->cache_tag = stepper->layout >> 32 | (uint64_t)settings.table_epoch << 32;
+    walk->follows_only_bp = follows_only_bp;
     stepper->missed_page = false;
     stepper->window_size = 0;
     stepper->first_frame = record_words_before_user(&stepper->record.head);
     return 0;
+}
+
+/* Few stacks need a register other than rbp. Those that turn out to are walked a second time. */
+INLINE long step_in_loop(uint32_t index, struct walk_context *context)
+{
+    (void)index;
+    struct stepper *stepper = context->stepper;
+    if (step_once(stepper))
+        return 0;
+    const struct walk *walk = &stepper->walk;
+    bool lacks_a_register =
+        walk->status == STACK_UNSUPPORTED_RULE || !(walk->known >> REGISTER_BP & 1);
+    if (!lacks_a_register || !walk->follows_only_bp)
+        return 1;
+    start_at_origin(stepper, false);
+    return 0;
+}
+
+static long step_in_live_loop(uint32_t index, struct walk_context *context)
+{
+    step_over_ordinary_frames(context->stepper);
+    return step_in_loop(index, context);
 }
 
 SEPARATE int conclude_walk(struct stepper *stepper)
@@ -271,7 +338,9 @@ SEPARATE int conclude_walk(struct stepper *stepper)
 INLINE bool walk_stack(struct stepper *stepper, uint64_t layout, bool is_parked)
 {
     struct walk_context context = {stepper};
-    start_at_origin(stepper, layout, is_parked);
-    bpf_loop(MAX_USER_FRAMES + 1, step_in_loop, &context, 0);
+    stepper->layout = layout;
+    stepper->is_parked = is_parked;
+    start_at_origin(stepper, true);
+    bpf_loop(2 * (MAX_USER_FRAMES + 1), is_parked ? step_in_loop : step_in_live_loop, &context, 0);
     return conclude_walk(stepper);
 }
