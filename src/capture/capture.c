@@ -15,7 +15,7 @@
 #define DEFAULT_TABLE_MEMORY (256 << 20)
 /* Enough if half of the CPUs park all their samples while the pool's first shard is made. */
 #define PARKING_PER_HZ 1024
-#define MAX_PARKING_PER_CPU (16 << 20)
+#define MAX_PARKING_PER_CPU (32 << 20)
 #define MIN_DEFAULT_PARKING (8 << 20)
 #define MAX_DEFAULT_PARKING (128 << 20)
 #define MAX_PARKING (2048ULL << 20)
@@ -74,6 +74,9 @@ static struct usp_error *settle_options(struct capture_options *options)
         return error_new(USP_ERROR_USAGE, "--parking and -m are at most 2G");
     uint64_t cpus = sysconf(_SC_NPROCESSORS_ONLN);
     uint64_t per_cpu = MIN(options->needs.samples_per_second * PARKING_PER_HZ, MAX_PARKING_PER_CPU);
+    /* A probe in a loop outruns any growth. */
+    if (options->needs.probes)
+        per_cpu = MAX_PARKING_PER_CPU;
     uint64_t parking = MIN(MAX(cpus * per_cpu, MIN_DEFAULT_PARKING), MAX_DEFAULT_PARKING);
     options->max_depth = options->max_depth ?: DEFAULT_MAX_DEPTH;
     options->copy_size =

@@ -12,7 +12,7 @@
 
 #define NESTING_SLOTS 6
 #define MAX_THREADS 65536
-#define NOTICE_RING_SIZE (512 << 10)
+#define MIN_NOTICE_RING_SIZE (512 << 10)
 
 extern const unsigned char bpf_object[];
 extern const unsigned long bpf_object_size;
@@ -113,6 +113,15 @@ static struct settings plan_settings(const struct capture_options *options, unsi
     return settings;
 }
 
+/* A parked stack takes two pages or more, and the pool may grow. */
+static uint32_t notice_ring_size(const struct settings *settings)
+{
+    uint32_t size = MIN_NOTICE_RING_SIZE;
+    while (size < settings->parking_pages * 2 * (BPF_RINGBUF_HDR_SZ + sizeof(struct notice)))
+        size *= 2;
+    return size;
+}
+
 static void size_maps(struct programs *programs, const struct capture_needs *needs,
                       const struct settings *settings, unsigned cpu_limit)
 {
@@ -124,7 +133,7 @@ static void size_maps(struct programs *programs, const struct capture_needs *nee
         {"parking", settings->parking_pages},
         {"parking_claims", settings->parking_pages + MAX_PARKING_SHARDS * PARKING_SHARD_PAGES},
         {"rings", cpu_limit},
-        {"notices", NOTICE_RING_SIZE},
+        {"notices", notice_ring_size(settings)},
         {"rivals", needs->attaches ? 8192 + 256 * cpu_limit : 1},
         {"targets", is_needed(ON_FORK, needs) ? MAX_THREADS : 1},
         {"blocked", needs->off_cpu ? MAX_THREADS : 1},

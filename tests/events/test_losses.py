@@ -88,8 +88,8 @@ def threads_held(pid, names):
 
 
 def test_the_parking_pool_grows_while_no_stack_is_finished(background):
-    # For a probe, a pool on two CPUs starts with 8,192 pages. Each stack takes two or more.
-    script = f"echo; read go; {' '.join(workers(calls=7000, rate=3000))}; echo; read go"
+    # For a probe, a pool on two CPUs starts with 16,384 pages. Each stack takes two or more.
+    script = f"echo; read go; {' '.join(workers(calls=10_000, rate=4000))}; echo; read go"
     recorder = background.start(UNSPOOL, "record", "-e", PROBED, "-o", RECORDING, "sh", "-c",
                                 script, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     recorder.stdout.readline()
@@ -98,7 +98,7 @@ def test_the_parking_pool_grows_while_no_stack_is_finished(background):
         while recorder.stdout.readline().strip():
             continue
     recorder.communicate("\n", timeout=120)
-    assert worker_stacks() == every_call([0], 7000, "probed")
+    assert worker_stacks() == every_call([0], 10_000, "probed")
 
 
 @pytest.mark.parametrize("ring, is_enough", [("1M", False), ("16M", True)])

@@ -28,7 +28,9 @@ def test_a_million_calls_from_four_threads():
 @pytest.mark.also_in_guest
 def test_every_stack_is_right_when_programs_nest():
     calls = 2000 if IN_GUEST else 25_000
-    record("-F", 5000, "-e", "cpu-clock", "-e", PROBED, "-e", WRITE, "--off-cpu", "--",
+    # Until the C library's table is in, these events park half a gigabyte a second and more.
+    record("-F", 5000, "-e", "cpu-clock", "-e", PROBED, "-e", WRITE, "--off-cpu",
+           "--parking", "64M" if IN_GUEST else "512M", "--",
            *workers(threads=4, calls=calls, rate=100_000, writes=True))
     lost = {event["name"]: event["lost"] for event in info(RECORDING)["events"]}
     for event, leaf in ((PROBED, "probed"), (WRITE, "send_bytes")):
