@@ -63,7 +63,8 @@ def record_and_report(recorder: Command, workload: Workload) -> Outcome:
         report = measure.run([measure.UNSPOOL, "report", path])
         contents = read_ours(path)
     else:
-        report = measure.run(["perf", "report", "--stdio", "-i", path])
+        # With inlined frames, perf spends many minutes in addr2line on g++.
+        report = measure.run(["perf", "report", "--stdio", "--no-inline", "-i", path])
         contents = read_perf(path)
     size = path.stat().st_size
     path.unlink()
