@@ -16,6 +16,21 @@ struct usp_error *nats_stream_state(const struct nats_link *link, struct stream_
     return NULL;
 }
 
+/* The server's count of pending messages can stay too high, so the stream's end is asked for too.
+ */
+static struct usp_error *ask_if_caught_up(struct nats_reader *reader)
+{
+    struct stream_state stream;
+    jsConsumerInfo *info;
+    TRY(nats_stream_state(reader->link, &stream));
+    TRY(nats_check(
+        libnats.natsSubscription_GetConsumerInfo(&info, reader->subscription, NULL, NULL)));
+    reader->is_caught_up = info->Delivered.Consumer == reader->delivered &&
+                           (!info->NumPending || info->Delivered.Stream >= stream.last_sequence);
+    libnats.jsConsumerInfo_Destroy(info);
+    return NULL;
+}
+
 struct usp_error *nats_reader_open(struct nats_reader *reader, const struct nats_link *link,
                                    const char *host, struct stream_position from)
 {
@@ -36,12 +51,7 @@ struct usp_error *nats_reader_open(struct nats_reader *reader, const struct nats
     options.Config.OptStartTime = from.sequence ? 0 : (int64_t)from.time;
     TRY(nats_check(libnats.js_SubscribeSync(&reader->subscription, link->jetstream,
                                             buffer_text(&subjects), NULL, &options, NULL)));
-    jsConsumerInfo *info;
-    TRY(nats_check(
-        libnats.natsSubscription_GetConsumerInfo(&info, reader->subscription, NULL, NULL)));
-    reader->is_caught_up = !info->NumPending && !info->Delivered.Consumer;
-    libnats.jsConsumerInfo_Destroy(info);
-    return NULL;
+    return ask_if_caught_up(reader);
 }
 
 static void describe_message(const struct nats_reader *reader, struct nats_message *message)
@@ -64,7 +74,7 @@ struct usp_error *nats_reader_next(struct nats_reader *reader, int64_t timeout_m
     natsStatus status =
         libnats.natsSubscription_NextMsg(&reader->current, reader->subscription, timeout_ms);
     if (status == NATS_TIMEOUT)
-        return NULL;
+        return reader->is_caught_up ? NULL : ask_if_caught_up(reader);
     TRY(nats_check(status));
     jsMsgMetaData *metadata;
     TRY(nats_check(libnats.natsMsg_GetMetaData(&metadata, reader->current)));
