@@ -1,14 +1,14 @@
 #include <ctype.h>
-#include <fnmatch.h>
 
 #include "analysis/selection.h"
 #include "analysis/sieve.h"
+#include "analysis/terms.h"
 #include "analysis/time_filter.h"
 #include "base/clock.h"
 #include "base/text.h"
 
 #define DEFAULT_SAMPLE_INTERVAL NS_PER_MS
-#define MAX_TERM_SIZE 1024
+#define MAX_EVENT_NAME_SIZE 1024
 #define MAX_EVENTS_LISTED 12
 
 static struct usp_error *parse_numbers(const filter_terms *terms, const char *option,
@@ -32,55 +32,17 @@ static struct usp_error *parse_numbers(const filter_terms *terms, const char *op
     return NULL;
 }
 
-static bool glob_matches(const char *pattern, const char *text)
-{
-    return !strcmp(pattern, text) || !fnmatch(pattern, text, 0);
-}
-
-/* A term is tried whole, since names may hold commas, and then as a list. */
-static bool term_matches(const char *term, const char *text)
-{
-    if (glob_matches(term, text))
-        return true;
-    char copy[MAX_TERM_SIZE];
-    snprintf(copy, sizeof(copy), "%s", term);
-    for (char *rest = copy, *part; (part = strsep(&rest, ","));)
-        if (glob_matches(part, text))
-            return true;
-    return false;
-}
-
-static bool any_term_matches(const filter_terms *terms, const char *text)
-{
-    vector_each(term, terms)
-        if (term_matches(*term, text))
-            return true;
-    return !terms->count;
-}
-
-static bool has_label(const filter_terms *terms, const char *labels)
-{
-    for (const char *line = labels; terms->count && line && *line;) {
-        char label[MAX_TERM_SIZE];
-        size_t length = strcspn(line, "\n");
-        snprintf(label, sizeof(label), "%.*s", (int)MIN(length, sizeof(label)), line);
-        if (any_term_matches(terms, label))
-            return true;
-        line += length + (line[length] != '\0');
-    }
-    return !terms->count;
-}
-
 bool selection_has_thread(const struct selection *selection, const struct recorded_thread *thread)
 {
     const struct filter *filter = &selection->filter;
     const struct thread_info *info = &thread->info;
     return number_set_has(&selection->pids, info->pid) &&
            number_set_has(&selection->tids, info->tid) &&
-           (any_term_matches(&filter->comms, info->comm) ||
-            any_term_matches(&filter->comms, info->process_name)) &&
-           any_term_matches(&filter->hosts, thread->source->host) &&
-           has_label(&filter->labels, info->labels);
+           (terms_match(&filter->comms, info->comm) ||
+            terms_match(&filter->comms, info->process_name)) &&
+           terms_match(&filter->thread_names, info->comm) &&
+           terms_match(&filter->hosts, thread->source->host) &&
+           terms_match_label(&filter->labels, info->labels);
 }
 
 static bool measures_time(const struct event_info *event)
@@ -131,7 +93,7 @@ static bool take_events_named(struct selection *selection, const char *term, boo
     for (size_t i = 0; i < selection->takes_event.count; i++) {
         const char *name = recording_event(selection->recording, i)->info.name;
         const char *colon = strrchr(name, ':');
-        char stem[MAX_TERM_SIZE];
+        char stem[MAX_EVENT_NAME_SIZE];
         if (drops_modifiers && colon) {
             snprintf(stem, sizeof(stem), "%.*s", (int)(colon - name), name);
             name = stem;
@@ -266,7 +228,7 @@ bool selection_needs_segment(const struct selection *selection, const struct seg
     return selection_has_event(selection, segment->event) &&
            segment->times.last >= selection->filter.from &&
            !selection_ends_before(selection, segment->times.first) &&
-           any_term_matches(&selection->filter.hosts, segment->source->host);
+           terms_match(&selection->filter.hosts, segment->source->host);
 }
 
 bool selection_has_note(const struct selection *selection, const struct recorded_note *note)
@@ -276,7 +238,7 @@ bool selection_has_note(const struct selection *selection, const struct recorded
            (!note->event || selection_has_event(selection, note->event) ||
             (!selection->filter.events.count && !note->event->stored_count)) &&
            (note->note.cpu == CPU_UNKNOWN || number_set_has(&selection->cpus, note->note.cpu)) &&
-           any_term_matches(&selection->filter.hosts, note->source->host);
+           terms_match(&selection->filter.hosts, note->source->host);
 }
 
 struct selection_counts selection_counts(const struct selection *selection)

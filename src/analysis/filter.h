@@ -16,16 +16,18 @@ typedef VECTOR(const char *) filter_terms;
 
 /* A zeroed filter takes all but idle samples. Terms of one field are alternatives. */
 struct filter {
-    filter_terms events;     /* names or globs */
-    filter_terms pids, tids; /* "12,34" */
-    filter_terms cpus;       /* "0,2-3" */
-    filter_terms comms;      /* "cc1,as": names or globs, of the thread or its process */
-    filter_terms hosts;      /* likewise */
-    filter_terms labels;     /* "key=value", where the value may be a glob */
-    filter_terms focus;      /* regular expressions: some function of the stack must match */
-    filter_terms ignore;     /* none may */
-    const char *time;        /* as --time; or NULL, and then these two count */
-    uint64_t from, until;    /* ns; `until` is excluded, and 0 means no end */
+    filter_terms events;              /* names or globs */
+    filter_terms pids, tids;          /* "12,34" */
+    filter_terms cpus;                /* "0,2-3" */
+    filter_terms comms;               /* "cc1,as": names or globs, of the thread or its process */
+    filter_terms thread_names;        /* of the thread alone */
+    filter_terms hosts;               /* likewise */
+    filter_terms binaries, functions; /* likewise, of the code that the sample was taken in */
+    filter_terms labels;              /* "key=value", where the value may be a glob */
+    filter_terms focus;   /* regular expressions: some function of the stack must match */
+    filter_terms ignore;  /* none may */
+    const char *time;     /* as --time; or NULL, and then these two count */
+    uint64_t from, until; /* ns; `until` is excluded, and 0 means no end */
     bool includes_idle;
     bool hides_inlines;
     enum weight weight;

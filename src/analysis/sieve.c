@@ -1,6 +1,7 @@
 #include "analysis/sieve.h"
 
 #include "analysis/selection.h"
+#include "analysis/terms.h"
 
 #define MATCH_IS_KNOWN 0x80
 
@@ -10,6 +11,7 @@ void sieve_finish(struct sieve *sieve)
     sieve->selection->idle += sieve->counts.idle;
     vector_free(&sieve->function_matches);
     vector_free(&sieve->stack_matches);
+    vector_free(&sieve->location_matches);
     patterns_free(sieve->patterns);
 }
 
@@ -45,6 +47,36 @@ static struct usp_error *passes_patterns(struct sieve *sieve, const struct recor
     return NULL;
 }
 
+/* Code that is inlined into a function is that function's too, as it is to perf. */
+static struct usp_error *match_location(const struct filter *filter,
+                                        const struct location *location, bool *matches)
+{
+    *matches = false;
+    if (!terms_match_binary(&filter->binaries, location->positions[0].function))
+        return NULL;
+    for (uint32_t i = 0; i < location->position_count && !*matches; i++)
+        TRY(terms_match_function(&filter->functions, location->positions[i].function, matches));
+    return NULL;
+}
+
+static struct usp_error *passes_place(struct sieve *sieve, const struct recorded_sample *sample,
+                                      bool *passes)
+{
+    *passes = false;
+    if (!sample->depth)
+        return NULL;
+    const struct location *location = sample->stack[sample->depth - 1];
+    if (location->index >= sieve->location_matches.count)
+        TRY_ALLOC(vector_resize(&sieve->location_matches, (size_t)location->index + 1));
+    uint8_t *known = &sieve->location_matches.items[location->index];
+    if (!*known) {
+        TRY(match_location(&sieve->selection->filter, location, passes));
+        *known = MATCH_IS_KNOWN | *passes;
+    }
+    *passes = *known != MATCH_IS_KNOWN;
+    return NULL;
+}
+
 /* Sets the weight, and says whether the sample is in time. A span counts for the part that is. */
 static bool weigh(const struct selection *selection, struct recorded_sample *sample)
 {
@@ -75,6 +107,8 @@ struct usp_error *sieve_consume(void *context, struct recorded_sample *sample)
     }
     bool passes = sieve->takes_last_thread && number_set_has(&selection->cpus, sample->cpu) &&
                   weigh(selection, sample);
+    if (passes && (filter->binaries.count || filter->functions.count))
+        TRY(passes_place(sieve, sample, &passes));
     if (passes && (filter->focus.count || filter->ignore.count))
         TRY(passes_patterns(sieve, sample, &passes));
     if (!passes)

@@ -17,6 +17,7 @@ struct sieve {
     VECTOR(uint8_t) function_matches; /* of the patterns */
     VECTOR(uint8_t) stack_matches;    /* of the frames up to each depth */
     uint32_t matched_depth;
+    VECTOR(uint8_t) location_matches; /* of the filters by binary and function */
     struct patterns *patterns;
 };
 

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/help.h"
+#include "cli/perf_advice.h"
 
 #define MAX_COMMANDS 32
 /* getopt's value for the option with index 0, above every letter. */
@@ -32,6 +33,13 @@ struct usp_error *set_flag(void *field, const char *text)
 {
     (void)text;
     *(bool *)field = true;
+    return NULL;
+}
+
+struct usp_error *clear_flag(void *field, const char *text)
+{
+    (void)text;
+    *(bool *)field = false;
     return NULL;
 }
 
@@ -163,13 +171,15 @@ static struct usp_error *refuse_option(const struct parser *parser, const char *
                                             known->spec->value, name));
     if (known)
         return blame(known->spec, error_new(USP_ERROR_USAGE, "this option takes no value"));
-    if (optopt)
-        return error_new(USP_ERROR_USAGE, "%s has no option -%c; see unspool %s --help", name,
-                         optopt, name);
-    char typed[64], candidate[64];
-    snprintf(typed, sizeof(typed), "%.*s", (int)strcspn(word, "="), word);
+    char typed[64] = {'-', (char)optopt}, candidate[64];
+    if (!optopt)
+        snprintf(typed, sizeof(typed), "%.*s", (int)strcspn(word, "="), word);
+    const char *advice = perf_option_advice(name, typed);
+    if (advice)
+        return error_new(USP_ERROR_USAGE, "%s has no option %s; %s", name, typed, advice);
     struct suggestions suggestions = {.typed = typed};
-    for (const struct option *form = parser->long_forms.items; form && form->name; form++) {
+    for (const struct option *form = parser->long_forms.items; !optopt && form && form->name;
+         form++) {
         snprintf(candidate, sizeof(candidate), "--%s", form->name);
         suggestions_offer(&suggestions, candidate);
     }

@@ -18,6 +18,7 @@ typedef VECTOR(const char *) word_list;
 typedef struct usp_error *option_setter(void *field, const char *text);
 
 option_setter set_flag;    /* bool */
+option_setter clear_flag;  /* bool */
 option_setter ignore_flag; /* for one of perf's that would change nothing here */
 option_setter set_text;    /* const char * */
 option_setter set_count;   /* uint64_t */

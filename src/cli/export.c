@@ -52,6 +52,8 @@ static struct usp_error *settle_format(struct export_arguments *arguments)
         return error_new(USP_ERROR_USAGE, "--every needs --format pprof, and -o to name its files");
     if (arguments->job.bundle && format->run != export_perf)
         return error_new(USP_ERROR_USAGE, "--bundle needs --format perf");
+    if (arguments->job.shows_tracking && format->run != export_jsonl)
+        return error_new(USP_ERROR_USAGE, "--tracking needs --format jsonl");
     if (format->writes_folder && is_standard_output(output))
         return error_new(USP_ERROR_USAGE, "%s is a folder of files; name one with -o",
                          format->name);

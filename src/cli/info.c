@@ -52,7 +52,9 @@ static struct usp_error *run_info(struct invocation *invocation)
                                                     : info_put_text(&info, &screen)));
     input_conclude(&input, invocation);
     if (arguments->verifies && invocation->exit_status == EXIT_OK)
-        say("verified %s: nothing is damaged or missing", format_size(info.size).text);
+        say(input.has_imported ? "read %s and found no fault, but only a recording has checksums"
+                               : "verified %s: nothing is damaged or missing",
+            format_size(info.size).text);
     return NULL;
 }
 

@@ -15,7 +15,7 @@ const struct option_spec input_option_specs[] = {
      offsetof(struct input_options, symfs)},
     {0, "kallsyms", "FILE", "for a perf.data: a copy of its machine's /proc/kallsyms", set_text,
      offsetof(struct input_options, kallsyms)},
-    {0, "vmlinux", "FILE", "for a perf.data: its machine's kernel image", set_text,
+    {'k', "vmlinux", "FILE", "for a perf.data: its machine's kernel image", set_text,
      offsetof(struct input_options, vmlinux)},
     {0},
 };
@@ -46,9 +46,13 @@ struct usp_error *input_open_path(const char *path, int *fd)
     if (*fd >= 0)
         return NULL;
     if (errno == ENOENT && !strcmp(path, DEFAULT_RECORDING))
+        return error_new(USP_ERROR_NOT_FOUND, "there is no %s here; %s", path,
+                         access("perf.data", F_OK)
+                             ? "name a recording, or make one with unspool record"
+                             : "to read perf.data, name it");
+    if (errno == ENOENT && !strcmp(path, DEFAULT_RECORDING ".old"))
         return error_new(USP_ERROR_NOT_FOUND,
-                         "there is no %s here; name a recording, or make one with unspool record",
-                         path);
+                         "there is no %s here; name the recordings, or record once more", path);
     return error_system(errno, "cannot open %s", path);
 }
 

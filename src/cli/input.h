@@ -31,7 +31,8 @@ extern const struct option_spec input_option_specs[];
         "Input", input_option_specs, offsetof(type, member)                                        \
     }
 
-/* Fill a struct filter. They take the letters -e, -p, -t and -C; --weight is among them. */
+/* Fill a struct filter. They take the letters -e, -p, -t, -c, -C, -d and -S; --weight is among
+ * them. */
 extern const struct option_spec filter_option_specs[];
 #define FILTER_OPTIONS(type, member)                                                               \
     {                                                                                              \

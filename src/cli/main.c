@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/help.h"
 #include "cli/messages.h"
+#include "cli/perf_advice.h"
 
 static struct usp_error *find_command(const char *name, const struct command **found)
 {
@@ -15,6 +16,9 @@ static struct usp_error *find_command(const char *name, const struct command **f
             return NULL;
         suggestions_offer(&suggestions, (*command)->name);
     }
+    const char *advice = perf_command_advice(name);
+    if (advice)
+        return error_new(USP_ERROR_USAGE, "there is no command '%s'; %s", name, advice);
     CLEANUP(buffer_free) struct buffer hint = {0};
     suggestions_put(&suggestions, &hint);
     return error_new(USP_ERROR_USAGE, "there is no command '%s'%s", name,
@@ -25,7 +29,7 @@ static struct usp_error *dispatch(int argc, char **argv, int *exit_status)
 {
     const char *word = argv[0];
     const struct command *command;
-    if (!strcmp(word, "--version") || !strcmp(word, "version")) {
+    if (!strcmp(word, "--version") || !strcmp(word, "-v") || !strcmp(word, "version")) {
         printf("unspool %s\n", usp_version());
     } else if (strcmp(word, "--help") != 0 && strcmp(word, "-h") != 0 &&
                strcmp(word, "help") != 0) {

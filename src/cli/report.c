@@ -7,6 +7,7 @@
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/summary.h"
+#include "export/script.h"
 
 #define TREE_LEAST_PERCENT 0.5
 
@@ -15,7 +16,7 @@ struct report_arguments {
     struct filter filter;
     struct screen_options screen;
     struct sort_keys sort;
-    bool orders_by_total, wants_json, is_top_down, is_bottom_up;
+    bool orders_by_total, wants_json, is_top_down, is_bottom_up, is_absolute, has_header;
     const char *callers_of, *callees_of, *call_graph;
     struct percent_option least;
     uint64_t most_rows;
@@ -23,6 +24,7 @@ struct report_arguments {
 
 struct report {
     struct totals totals;
+    uint64_t whole; /* the weight that is 100% */
     struct flat_table table;
     struct name_tree tree;
 };
@@ -66,13 +68,20 @@ static struct usp_error *take_call_graph(struct report_arguments *arguments, con
     return NULL;
 }
 
+/* Also in the styles that are refused, so that the error is about them and no missing file. */
+static bool is_call_graph(const char *word)
+{
+    struct report_arguments trial = {0};
+    return !error_discard(take_call_graph(&trial, word)) || strchr(word, ',') ||
+           !strcmp(word, "flat") || !strcmp(word, "folded") || !strcmp(word, "fractal");
+}
+
 /* perf's -g takes a mode as its next word, which arrives here among the files. */
 static void find_call_graph(struct report_arguments *arguments, struct invocation *invocation)
 {
     for (size_t i = 0; arguments->is_top_down && i < invocation->operand_count; i++) {
         char **operand = &invocation->operands[i];
-        struct report_arguments trial = {0};
-        if (!access(*operand, F_OK) || error_discard(take_call_graph(&trial, *operand)))
+        if (!access(*operand, F_OK) || !is_call_graph(*operand))
             continue;
         arguments->call_graph = *operand;
         memmove(operand, operand + 1, (invocation->operand_count-- - i) * sizeof(*operand));
@@ -116,6 +125,26 @@ static struct usp_error *build_tree(const struct report_arguments *arguments,
     return name_tree_finish(&report->tree, ORDER_BY_TOTAL);
 }
 
+/* As in perf, the filters by event, time and CPU still apply. */
+static struct usp_error *weigh_all(struct recording *recording, const struct filter *given,
+                                   uint64_t *weight)
+{
+    struct filter filter = {
+        .events = given->events,
+        .cpus = given->cpus,
+        .time = given->time,
+        .includes_idle = given->includes_idle,
+        .weight = given->weight,
+        .wants_one_scale = given->wants_one_scale,
+    };
+    AUTO(selection) *selection = NULL;
+    CLEANUP(flat_table_free) struct flat_table table = {0};
+    TRY(selection_new(recording, &filter, NULL, &selection));
+    TRY(flat_table_build(&table, selection, 0, false));
+    *weight = table.totals.weight;
+    return NULL;
+}
+
 static struct usp_error *put_report(const struct report_arguments *arguments,
                                     const struct selection *selection, const struct report *report,
                                     struct screen *screen)
@@ -125,7 +154,7 @@ static struct usp_error *put_report(const struct report_arguments *arguments,
         .screen = screen,
         .json = arguments->wants_json ? &json : NULL,
         .weight = selection_weight(selection),
-        .whole = report->totals.weight,
+        .whole = report->whole,
         .least_percent = arguments->least.value,
         .most_rows = arguments->most_rows ?: UINT64_MAX,
     };
@@ -133,10 +162,17 @@ static struct usp_error *put_report(const struct report_arguments *arguments,
     if (report->tree.nodes.count && !arguments->least.is_given)
         view.least_percent *= percent_of(report->tree.nodes.items[0].total, view.whole) / 100;
     if (view.json) {
+        struct totals totals = report->totals;
+        totals.weight = view.whole;
         json_open(&json, NULL, '{');
-        summary_put_json(&json, selection, &report->totals);
+        summary_put_json(&json, selection, &totals);
     } else {
+        if (arguments->has_header)
+            script_put_header(&screen->out.buffer, selection);
         summary_put_text(screen, "", selection, &report->totals);
+        if (arguments->is_absolute)
+            buffer_printf(&screen->out.buffer, "# shares are of all %s\n",
+                          format_weight(view.whole, view.weight).text);
     }
     TRY(trees_wanted(arguments) ? report_put_tree(&view, &report->tree)
                                 : report_put_table(&view, &report->table, &arguments->sort,
@@ -164,6 +200,9 @@ static struct usp_error *run_report(struct invocation *invocation)
                              arguments->orders_by_total));
         report.totals = report.table.totals;
     }
+    report.whole = report.totals.weight;
+    if (arguments->is_absolute)
+        TRY(weigh_all(input.recording, &arguments->filter, &report.whole));
     struct screen screen;
     screen_open(&screen, &arguments->screen);
     TRY(screen_close(&screen, put_report(arguments, input.selection, &report, &screen)));
@@ -171,6 +210,14 @@ static struct usp_error *run_report(struct invocation *invocation)
     if (pattern && report.totals.samples && report.tree.nodes.count == 1)
         say("no function matches '%s'; unspool report lists them", pattern);
     input_conclude(&input, invocation);
+    return NULL;
+}
+
+static struct usp_error *set_percentage(void *field, const char *text)
+{
+    int index;
+    TRY(parse_choice(text, (const char *const[]){"relative", "absolute", NULL}, &index));
+    *(bool *)field = index;
     return NULL;
 }
 
@@ -184,9 +231,8 @@ static const struct option_spec options[] = {
     {0, "total", NULL, "order rows by total, which includes callees, and not by self", set_flag,
      FIELD(orders_by_total)},
     {0, "children", NULL, NULL, set_flag, FIELD(orders_by_total)},
-    {0, "no-children", NULL, NULL, ignore_flag, 0},
+    {0, "no-children", NULL, NULL, clear_flag, FIELD(orders_by_total)},
     {'n', "show-nr-samples", NULL, NULL, ignore_flag, 0},
-    {0, "header", NULL, NULL, ignore_flag, 0},
     {0, "call-graph", "MODE", NULL, set_text, FIELD(call_graph)},
     {'g', "tree", NULL, "the call tree, from where stacks start", set_flag, FIELD(is_top_down)},
     {0, "bottom-up", NULL, "the callers of every function that ran", set_flag, FIELD(is_bottom_up)},
@@ -195,6 +241,10 @@ static const struct option_spec options[] = {
     {0, "callees", "REGEX", "the tree of what they call", set_text, FIELD(callees_of)},
     {0, "percent-limit", "PERCENT", "hide what is smaller (default: 0, or 0.5% of a tree)",
      set_percent, FIELD(least)},
+    {0, "percentage", "HOW",
+     "shares of the selected samples (relative, the default), or of all (absolute)", set_percentage,
+     FIELD(is_absolute)},
+    {0, "header", NULL, "start with what is known of the recording", set_flag, FIELD(has_header)},
     {0, "limit", "N", "show at most N rows", set_count, FIELD(most_rows)},
     {0, "json", NULL, "print one JSON object", set_flag, FIELD(wants_json)},
     {0},

@@ -37,6 +37,7 @@ static const struct option_spec options[] = {
     {0, "show-task-events", NULL, "also forks, execs, names and exits", set_flag,
      FIELD(shows_tasks)},
     {0, "show-mmap-events", NULL, "also mappings of code", set_flag, FIELD(shows_mappings)},
+    {0, "full-source-path", NULL, NULL, ignore_flag, 0},
     {0},
 };
 

@@ -39,7 +39,7 @@ static void put_header_time(struct buffer *out, const char *label, uint64_t time
                   time % NS_PER_SECOND / NS_PER_US);
 }
 
-static void put_header(struct buffer *out, const struct selection *selection)
+void script_put_header(struct buffer *out, const struct selection *selection)
 {
     static const struct property labels[] = {
         {PROPERTY_HOST, "hostname"},      {PROPERTY_KERNEL, "os release"},
@@ -183,7 +183,7 @@ struct usp_error *script_write(struct selection *selection, const struct script_
                                struct outlet *out)
 {
     if (options->has_header || options->has_only_header)
-        put_header(&out->buffer, selection);
+        script_put_header(&out->buffer, selection);
     if (options->has_only_header)
         return NULL;
     CLEANUP(script_free) struct script script = {{options, out}};

@@ -16,3 +16,5 @@ struct script_options {
 /* Leaves the last of it in the outlet. */
 MUST_USE struct usp_error *script_write(struct selection *selection,
                                         const struct script_options *options, struct outlet *out);
+/* Host, command, events, times and losses, in lines that begin with "#". */
+void script_put_header(struct buffer *out, const struct selection *selection);

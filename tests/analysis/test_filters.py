@@ -2,7 +2,7 @@ import pathlib
 
 import pytest
 
-from analysis.profiles import MS, count_by, report, usual
+from analysis.profiles import MS, count_by, report, usual, write_stacks
 from support import chunks
 from support.product import folded, jsonl, run, tool, unspool
 from support.scripted_recording import START
@@ -21,6 +21,12 @@ def seconds(milliseconds):
     (["-t", "11,20"], lambda each: each.thread.tid != 10),
     (["--comm", "shop"], lambda each: each.thread.pid == 10),
     (["--comm", "cl*,audit tool"], lambda each: each.thread.tid != 10),
+    (["--comms", "shop"], lambda each: each.thread.tid == 10),
+    (["--dsos", "libc.so.6"], lambda each: each.stack[-1].binary == "/lib/libc.so.6"),
+    (["-d", "[kernel.kallsyms],/usr/*"], lambda each: each.stack[-1].binary != "/lib/libc.so.6"),
+    (["--symbols", "serve,mal*"], lambda each: each.stack[-1].function in ("serve", "malloc")),
+    (["--binary", "shop", "-S", "check"],
+     lambda each: each.stack[-1].inlined or each.stack[-1].file == "util.h"),
     (["-C", "1-2"], lambda each: each.cpu > 0),
     (["--label", "route=/b*"], lambda each: each.label == "route=/buy"),
     (["--focus", "^par"], lambda each: "parse" in each.functions()),
@@ -41,6 +47,23 @@ def test_every_reader_takes_the_same_samples(profile, arguments, takes):
     assert sum(row["total"] for row in rows if row["function"] == "schedule") == sum(
         "schedule" in each.functions() for each in taken
     )
+
+
+@pytest.mark.parametrize("term, total", [
+    ("Map<int, char>::find(int (*)(), char) const", 1), ("Map<int, char>::find", 1),
+    ("Map::find", 3), ("find", 0), ("main.(*T).run", 4), ("main.", 0), ("x" * 2000 + ",main", 8),
+])
+def test_functions_are_named_in_full_or_as_perf_or_a_terminal_shows_them(term, total):
+    write_stacks("a", {"main;Map<int, char>::find(int (*)(), char) const": 1,
+                       "main;Map<long>::find()": 2, "main.(*T).run": 4, "main": 8})
+    assert report("a", "--function", term)["total"] == total
+
+
+def test_absolute_shares_are_of_all_samples():
+    write_stacks("a", {"main;parse": 3, "main;write": 1, "main": 4})
+    absolute = ["a", "-S", "parse", "--time", ",4ms", "--percentage", "absolute"]
+    assert [report(*absolute)[key] for key in ("total", "samples")] == [4, 3]
+    assert " 75.00%   75.00%          3  shop    parse\n" in unspool("report", *absolute).stdout
 
 
 def test_shares_of_the_time_add_up(profile):
@@ -104,6 +127,7 @@ def test_a_filter_that_matches_nothing_says_so(profile):
 @pytest.mark.parametrize("arguments, words", [
     (["--time", "soon"], "is no range"),
     (["--time", "3,1"], "not after its start"),
+    (["--time", "1,2", "--time", "3,4"], "give one range"),
     (["--pid", "shop"], "no list of numbers"),
     (["--focus", "f("], "no regular expression"),
     (["--weight", "heavy"], "samples, period or wall"),

@@ -158,13 +158,17 @@ def test_output_is_the_same_on_one_core_and_on_all():
     (["--sort", "cpu", "--tree"], "choose one of"),
     (["--callers", "f("], "--callers: 'f(' is no regular expression"),
     (["--percent-limit", "much"], "not a percentage"),
+    (["-g", "fractal,5"], "'fractal' is not a choice"),
+    (["--header-only"], "use unspool info"),
+    (["-G"], "no option -G; use --tree"),
+    (["-Z"], "no option -Z; see unspool report --help"),
 ])
 def test_bad_arguments(profile, arguments, words):
     assert words in unspool("report", profile[0], *arguments, status=2).stderr
 
 
 @pytest.mark.parametrize("theirs, ours", [
-    ("-g none --sort overhead,sym -f --header", ""),
+    ("-g none --sort overhead,sym -f --children --no-children --percentage relative", ""),
     ("-g graph,2,caller", "--tree --percent-limit 2"),
     ("--call-graph callee", "--bottom-up"),
     ("--no-inline --inline -c * -g", "--tree"),
@@ -172,3 +176,16 @@ def test_bad_arguments(profile, arguments, words):
 def test_perfs_spellings_mean_the_same(profile, theirs, ours):
     expected = unspool("report", profile[0], *ours.split()).stdout
     assert unspool("report", *theirs.split(), profile[0]).stdout == expected
+
+
+def test_the_header_is_that_of_script(profile):
+    header = unspool("script", profile[0], "--header-only").stdout
+    assert "# hostname : till" in header
+    assert unspool("report", profile[0], "--header", "-e", "*").stdout.startswith(header)
+
+
+def test_perfs_habits_get_advice():
+    assert "copy the file alone" in unspool("archive", status=2).stderr
+    assert "record once more" in unspool("diff", status=1).stderr
+    open("perf.data", "w").close()
+    assert "to read perf.data, name it" in unspool("report", status=1).stderr
