@@ -131,6 +131,11 @@ static const struct live_event *event_numbered(const struct lane_decoder *decode
     return id < MAX_LIVE_EVENTS ? decoder->capture->events[id] : NULL;
 }
 
+static bool mapping_holds(const struct mapping *mapping, uint64_t address)
+{
+    return mapping && address - mapping->start < mapping->end - mapping->start;
+}
+
 static void resolve_frames(struct lane_decoder *decoder, const struct record_head *head,
                            struct cursor kernel, struct cursor user, struct sample *sample)
 {
@@ -138,14 +143,20 @@ static void resolve_frames(struct lane_decoder *decoder, const struct record_hea
     for (bool is_return = !head->has_exact_kernel_top; cursor_left(&kernel); is_return = true)
         *frame++ = (struct frame){cursor_u64(&kernel), decoder->capture->kernel_binary, is_return};
     const struct image *image = timeline_image(decoder->timeline, head->pid, head->time);
-    const struct mapping *mapping = NULL;
-    while (cursor_left(&user)) {
-        uint64_t word = cursor_u64(&user);
+    const struct mapping *mapping = NULL, *former = NULL;
+    for (size_t at = 0; at < user.size; at += WORD_SIZE) {
+        uint64_t word;
+        memcpy(&word, user.data + at, sizeof(word));
         bool is_return = !(word & FRAME_IS_EXACT);
         /* Shifted back with its sign, for the sake of the vsyscall page. */
         uint64_t address = (int64_t)(word << 1) >> 1, inside = address - is_return;
-        if (!mapping || inside < mapping->start || inside >= mapping->end)
-            mapping = image_find(image, inside, head->time);
+        if (UNLIKELY(!mapping_holds(mapping, inside))) {
+            /* Stacks tend to return to the binary that they left. */
+            const struct mapping *left = mapping;
+            mapping =
+                mapping_holds(former, inside) ? former : image_find(image, inside, head->time);
+            former = left;
+        }
         *frame++ = mapping_frame(mapping, address, is_return);
     }
     sample->depth = frame - decoder->frames;

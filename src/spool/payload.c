@@ -6,6 +6,8 @@
 /* A column of this size gets zstd blocks, and so entropy tables, of its own. */
 #define OWN_BLOCK_SIZE 256
 #define BLOCK_OVERHEAD 16
+#define STACK_MIN_MATCH 7
+#define STACK_HASH_BITS 12
 
 struct usp_error *error_malformed(void)
 {
@@ -25,13 +27,28 @@ static struct usp_error *compress_part(struct sealer *sealer, const struct buffe
     return NULL;
 }
 
+/*
+ * Coded stacks are small numbers that repeat by chance. A short match among them costs more bits
+ * than its literals, so looking less hard is both quicker and smaller.
+ */
+static void tune_for_stacks(ZSTD_CCtx *context, int level)
+{
+    ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, STACK_MIN_MATCH);
+    if (level > ZSTD_CLEVEL_DEFAULT)
+        return;
+    ZSTD_CCtx_setParameter(context, ZSTD_c_strategy, ZSTD_fast);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_hashLog, STACK_HASH_BITS);
+}
+
 static struct usp_error *compress(struct sealer *sealer, const struct buffer *columns,
-                                  unsigned column_count, size_t raw_size)
+                                  unsigned column_count, size_t raw_size, bool is_mostly_stacks)
 {
     if (!sealer->context)
         TRY_ALLOC(sealer->context = ZSTD_createCCtx());
-    ZSTD_CCtx_reset(sealer->context, ZSTD_reset_session_only);
+    ZSTD_CCtx_reset(sealer->context, ZSTD_reset_session_and_parameters);
     ZSTD_CCtx_setParameter(sealer->context, ZSTD_c_compressionLevel, sealer->level);
+    if (is_mostly_stacks)
+        tune_for_stacks(sealer->context, sealer->level);
     ZSTD_CCtx_setPledgedSrcSize(sealer->context, raw_size);
     size_t room = ZSTD_compressBound(raw_size) + (size_t)column_count * BLOCK_OVERHEAD;
     ZSTD_outBuffer out = {buffer_reserve(&sealer->output, room), room, 0};
@@ -65,8 +82,11 @@ struct usp_error *sealer_seal(struct sealer *sealer, struct chunk_header header,
     if (raw_size > CHUNK_MAX_PAYLOAD)
         return error_new(USP_ERROR_LIMIT, "%zu bytes of %s exceed a chunk's limit of %u MiB",
                          raw_size, chunk_kind_name(header.kind), CHUNK_MAX_PAYLOAD >> 20);
+    bool is_mostly_stacks =
+        chunk_has_samples(header.kind) && column_count == SAMPLE_COLUMN_COUNT &&
+        columns[COLUMN_THREADS].size + columns[COLUMN_EXTRA].size < raw_size / 8;
     if (sealer->level)
-        TRY(compress(sealer, columns, column_count, raw_size));
+        TRY(compress(sealer, columns, column_count, raw_size, is_mostly_stacks));
     bool is_compressed = sealer->level && output->size < raw_size;
     if (!is_compressed) {
         output->size = 0;

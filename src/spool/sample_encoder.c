@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/intern.h"
+#include "spool/location_index.h"
 #include "spool/stack_model.h"
 
 #define FULL_CHUNK_SAMPLES (1u << 15)
@@ -48,7 +49,7 @@ struct sample_encoder {
 
     VECTOR(struct frame) frames;
     VECTOR(struct known_location) locations;
-    struct map location_of_frame;
+    struct location_index index;
     uint32_t written_count, announced_count;
     step_pool pool;
 
@@ -83,7 +84,7 @@ void sample_encoder_free(struct sample_encoder *encoder)
     buffer_free(&encoder->thread_key);
     vector_free(&encoder->frames);
     vector_free(&encoder->locations);
-    map_free(&encoder->location_of_frame);
+    location_index_free(&encoder->index);
     vector_free(&encoder->pool);
     vector_free(&encoder->samples);
     vector_free(&encoder->runs);
@@ -155,15 +156,11 @@ static bool frames_equal(const struct frame *a, const struct frame *b)
 /* 0 without memory. */
 static uint32_t find_location(struct sample_encoder *encoder, const struct frame *frame)
 {
-    uint64_t key = frame->offset ^ hash_u64((uint64_t)frame->binary << 1 | frame->is_return);
-    for (const struct map_entry *entry; (entry = map_find(&encoder->location_of_frame, key)); key++)
-        if (LIKELY(frames_equal(&encoder->frames.items[entry->value], frame)))
-            return entry->value;
-    uint32_t location = encoder->frames.count;
-    bool added = vector_push(&encoder->frames, *frame) &&
-                 vector_push(&encoder->locations, (struct known_location){0}) &&
-                 map_put(&encoder->location_of_frame, key, location);
-    return added ? location : 0;
+    uint32_t location = location_index_add(&encoder->index, frame);
+    bool is_kept = LIKELY(location < encoder->frames.count) ||
+                   (vector_push(&encoder->frames, *frame) &&
+                    vector_push(&encoder->locations, (struct known_location){0}));
+    return is_kept ? location : 0;
 }
 
 /* Frames that the thread's sample before this one had too need no look-up. */
@@ -185,6 +182,9 @@ static struct usp_error *hold_stack(struct sample_encoder *encoder, const struct
             steps[done] = earlier[done];
         }
     }
+    TRY_ALLOC(location_index_reserve(&encoder->index, depth - done));
+    for (uint32_t i = depth - done; i--;)
+        location_index_prefetch(&encoder->index, &sample->frames[i]);
     for (; done < depth; done++) {
         uint32_t location = find_location(encoder, &sample->frames[depth - 1 - done]);
         TRY_ALLOC(location);
@@ -271,6 +271,8 @@ static struct usp_error *put_stack(struct sample_encoder *encoder, const struct 
     while (kept < limit && steps[kept] == earlier[kept])
         kept++;
     buffer_put_varint(&encoder->columns[COLUMN_POPS], before->step_count - 1 - kept);
+    for (uint32_t i = kept; i < sample->step_count; i++)
+        __builtin_prefetch(&encoder->locations.items[step_location(steps[i])]);
     for (uint32_t i = kept; i < sample->step_count; i++) {
         uint32_t caller = i ? step_location(steps[i - 1]) : 0;
         struct step_list *list = &encoder->locations.items[caller].callees;

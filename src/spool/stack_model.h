@@ -43,10 +43,12 @@ static inline bool step_is_last(uint32_t step)
 static inline unsigned step_list_find(const struct step_list *list, const step_pool *pool,
                                       uint32_t step)
 {
-    unsigned rank = 0;
-    for (; rank < MIN(list->length, FRONT_LENGTH); rank++)
-        if (list->front[rank] == step)
-            return rank;
+    /* Unused places hold 0, which is no step. */
+    signed_front places = (list->front == step) & (signed_front){1, 2, 3, 4};
+    unsigned place = places[0] | places[1] | places[2] | places[3];
+    if (LIKELY(place))
+        return place - 1;
+    unsigned rank = MIN(list->length, FRONT_LENGTH);
     while (rank < list->length && pool->items[list->start + rank - FRONT_LENGTH] != step)
         rank++;
     return rank;

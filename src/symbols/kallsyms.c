@@ -1,9 +1,9 @@
 #include "symbols/kallsyms.h"
 
+#include "base/address_order.h"
 #include "base/cursor.h"
 #include "base/io.h"
 #include "base/text.h"
-#include "symbols/address_order.h"
 #include "symbols/line_fields.h"
 #include "symbols/symbol_index.h"
 

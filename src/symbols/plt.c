@@ -1,8 +1,8 @@
 #include "symbols/plt.h"
 
+#include "base/address_order.h"
 #include "base/text.h"
 #include "binary/lazy_section.h"
-#include "symbols/address_order.h"
 
 #define ENTRY_SIZE 16
 #define SHORT_ENTRY_SIZE 8

@@ -1,7 +1,7 @@
 #include "symbols/symbol_index.h"
 
+#include "base/address_order.h"
 #include "base/text.h"
-#include "symbols/address_order.h"
 
 /* How many symbols back to look for one that encloses those after it. */
 #define MAX_ENCLOSED 64

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "base/address_order.h"
 #include "base/map.h"
 
 #define MAX_SECTION_SIZE (1ULL << 30)
@@ -180,6 +181,19 @@ static int compare_entries(const void *left, const void *right)
     return a->offset != b->offset ? COMPARE(a->offset, b->offset) : COMPARE(a->size, b->size);
 }
 
+/* Entries seldom start together, and sorting by address alone is several times quicker. */
+static struct usp_error *sort_entries(struct cfi_section *section)
+{
+    TRY_ALLOC(sort_by_address(&section->entries));
+    for (size_t i = 1; i < section->entries.count; i++) {
+        if (compare_entries(&section->entries.items[i - 1], &section->entries.items[i]) > 0) {
+            vector_sort(&section->entries, compare_entries);
+            break;
+        }
+    }
+    return NULL;
+}
+
 /* `limit` is the number of FDEs, for a section whose size is not known. */
 static struct usp_error *list_entries(const struct elf_file *file, struct cfi_section *section,
                                       uint64_t limit)
@@ -203,8 +217,7 @@ static struct usp_error *list_entries(const struct elf_file *file, struct cfi_se
             TRY_ALLOC(vector_push(&section->entries, entry));
     }
     section->is_damaged |= cursor.failed;
-    vector_sort(&section->entries, compare_entries);
-    return NULL;
+    return sort_entries(section);
 }
 
 /* Without section headers, .eh_frame_hdr says where .eh_frame starts and how many FDEs it has. */

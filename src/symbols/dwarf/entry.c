@@ -1,6 +1,6 @@
 #include "symbols/dwarf/entry.h"
 
-#include "symbols/address_order.h"
+#include "base/address_order.h"
 
 #define MAX_ATTRIBUTES 128
 

@@ -1,6 +1,6 @@
 #include "symbols/dwarf/lines.h"
 
-#include "symbols/address_order.h"
+#include "base/address_order.h"
 
 struct line_file {
     const char *name;

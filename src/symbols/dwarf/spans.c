@@ -1,6 +1,6 @@
 #include "symbols/dwarf/spans.h"
 
-#include "symbols/address_order.h"
+#include "base/address_order.h"
 
 /* Linkers put discarded code at 0 or 1, or so high that its end wraps around. */
 #define FIRST_REAL_ADDRESS 2

@@ -1,4 +1,4 @@
-#include "symbols/address_order.h"
+#include "base/address_order.h"
 
 #define DIGIT_BITS 8
 #define DIGIT_MASK ((1U << DIGIT_BITS) - 1)
