@@ -1,5 +1,6 @@
 #include "capture/kernel_types.h"
 
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <sys/mman.h>
 #include <xxhash.h>
@@ -11,6 +12,7 @@
 #define MAX_EXCERPT_SIZE (4 << 20)
 
 DEFINE_AUTO(btf, btf__free)
+DEFINE_AUTO(bpf_object, bpf_object__close)
 
 struct excerpt {
     const struct btf *kernel;
@@ -68,13 +70,15 @@ static uint64_t hash_of_name(const struct btf *types, uint32_t id)
     return XXH3_64bits(name, flavour ? (size_t)(flavour - name) : strlen(name));
 }
 
-static struct btf *make_excerpt(const struct btf *ours)
+static struct btf *make_excerpt(struct bytes object_file)
 {
+    AUTO(bpf_object) *object = bpf_object__open_mem(object_file.data, object_file.size, NULL);
+    const struct btf *ours = object ? bpf_object__btf(object) : NULL;
     AUTO(btf) *kernel = btf__load_vmlinux_btf();
     AUTO(btf) *copy = btf__new_empty();
     CLEANUP(map_free) struct map names = {0};
     struct excerpt excerpt = {kernel, copy};
-    bool is_sound = kernel && copy;
+    bool is_sound = ours && kernel && copy;
     for (uint32_t id = 1; is_sound && id < btf__type_cnt(ours); id++)
         is_sound = map_put(&names, hash_of_name(ours, id), 1);
     map_remove(&names, 0);
@@ -90,20 +94,21 @@ static int as_file(const void *data, size_t size)
     return fd < 0 || error_discard(write_all(fd, data, size, "")) ? -1 : take_fd(&fd);
 }
 
-int kernel_types_open(const struct btf *ours)
+int kernel_types_open(struct bytes object_file)
 {
     CLEANUP(buffer_free) struct buffer boot = {0};
-    uint32_t size;
-    const void *data = btf__raw_data(ours, &size);
-    if (!data || error_discard(read_file(&boot, "/proc/sys/kernel/random/boot_id")))
+    if (error_discard(read_file(&boot, "/proc/sys/kernel/random/boot_id")))
         return -1;
-    struct cache_key key = {XXH3_64bits(boot.data, boot.size), XXH3_64bits(data, size), "btf"};
+    struct cache_key key = {XXH3_64bits(boot.data, boot.size),
+                            XXH3_64bits(object_file.data, object_file.size), "btf"};
     size_t cached_size;
     AUTO_FREE void *cached = disk_cache_load(key, MAX_EXCERPT_SIZE, &cached_size);
     if (cached)
         return as_file(cached, cached_size);
-    AUTO(btf) *excerpt = make_excerpt(ours);
-    if (!excerpt || !(data = btf__raw_data(excerpt, &size)))
+    AUTO(btf) *excerpt = make_excerpt(object_file);
+    uint32_t size;
+    const void *data = excerpt ? btf__raw_data(excerpt, &size) : NULL;
+    if (!data)
         return -1;
     disk_cache_store(key, data, size);
     return as_file(data, size);

@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include <bpf/btf.h>
+#include "base/macros.h"
 
 /*
- * A descriptor of raw BTF with the kernel's structs that have a namesake among `ours`; or -1, and
- * libbpf then reads the whole.
+ * A descriptor of raw BTF with the kernel's structs that have a namesake in a BPF object file; or
+ * -1, and libbpf then reads the whole.
  */
-int kernel_types_open(const struct btf *ours);
+int kernel_types_open(struct bytes object_file);

@@ -8,6 +8,7 @@ bpf_object = custom_target('programs.bpf.o',
   depfile: 'programs.bpf.d',
   command: [
     find_program('clang'), '-target', 'bpf', '-mcpu=v3', '-std=gnu11', '-O2', '-g', '-ffreestanding',
+    '-fno-unroll-loops', # each copy of a loop's body would be verified at every start
     '-Wall', '-Wextra', '-Werror', '-Wno-missing-field-initializers',
     '-I', meson.project_source_root() / 'src', '-idirafter', '/usr/include' / multiarch,
     '-ffile-prefix-map=' + meson.project_source_root() + '=.', '-fdebug-compilation-dir=.',
@@ -17,5 +18,5 @@ bpf_object = custom_target('programs.bpf.o',
 library_sources += custom_target('bpf_object.c',
   input: bpf_object,
   output: 'bpf_object.c',
-  command: [find_program('../../scripts/embed-file'), 'bpf_object', '@INPUT@', '@OUTPUT@'],
+  command: [find_program('../../scripts/embed-file'), 'embedded_bpf', '@INPUT@', '@OUTPUT@'],
 )

@@ -14,8 +14,8 @@
 #define MAX_THREADS 65536
 #define MIN_NOTICE_RING_SIZE (512 << 10)
 
-extern const unsigned char bpf_object[];
-extern const unsigned long bpf_object_size;
+extern const unsigned char embedded_bpf[];
+extern const unsigned long embedded_bpf_size;
 
 static const char *const program_names[PROGRAM_COUNT] = {
     [ON_COUNTER] = "on_counter",
@@ -142,24 +142,18 @@ static void size_maps(struct programs *programs, const struct capture_needs *nee
         bpf_map__set_max_entries(map_named(programs, sizes[i].name), sizes[i].entries);
 }
 
-static int open_excerpt_of_types(void)
-{
-    struct bpf_object *object = bpf_object__open_mem(bpf_object, bpf_object_size, NULL);
-    int fd = object ? kernel_types_open(bpf_object__btf(object)) : -1;
-    bpf_object__close(object);
-    return fd;
-}
-
 static struct usp_error *open_and_load(struct programs *programs, const struct capture_needs *needs,
                                        const struct settings *settings, unsigned cpu_limit)
 {
     /* For the iterator, libbpf reads all of the kernel's types in any case. */
-    AUTO_CLOSE int types = is_needed(ON_WAITING_TASK, needs) ? -1 : open_excerpt_of_types();
+    AUTO_CLOSE int types = is_needed(ON_WAITING_TASK, needs)
+                               ? -1
+                               : kernel_types_open((struct bytes){embedded_bpf, embedded_bpf_size});
     char types_path[48];
     snprintf(types_path, sizeof(types_path), "/proc/thread-self/fd/%d", types);
     LIBBPF_OPTS(bpf_object_open_opts, open_options, .object_name = "unspool",
                 .btf_custom_path = types < 0 ? NULL : types_path);
-    programs->object = bpf_object__open_mem(bpf_object, bpf_object_size, &open_options);
+    programs->object = bpf_object__open_mem(embedded_bpf, embedded_bpf_size, &open_options);
     if (!programs->object)
         return explain_load_failure(errno);
     struct bpf_program *found[PROGRAM_COUNT];

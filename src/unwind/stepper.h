@@ -101,9 +101,11 @@ STEPPER_INLINE void note_saved_register(struct walk *walk, const struct rule *ru
                                         uint64_t cfa)
 {
     uint64_t *slot = &walk->saved_at[callee_saved_register(index)], below = rule->saved[index];
-    int64_t is_saved = -below;
-    OPAQUE(is_saved);
-    *slot ^= (*slot ^ (cfa - below * WORD_SIZE)) & (is_saved >> 63);
+    int64_t mask = -below;
+    OPAQUE(mask);
+    mask >>= 63;
+    OPAQUE(mask);
+    *slot ^= (*slot ^ (cfa - below * WORD_SIZE)) & mask;
 }
 
 STEPPER_INLINE bool step_simply(struct stepper *stepper, const struct rule *rule)

@@ -47,8 +47,8 @@ struct stepper {
     struct cpu_registers user;
     struct origin origin;
     uint8_t window[PAGE_BYTES + WORD_SIZE];
+    struct record record; /* its head is within the reach of an instruction's offset */
     struct cached_rule cache[1 << RULE_CACHE_BITS];
-    struct record record;
 };
 
 union parking_page {

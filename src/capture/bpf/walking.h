@@ -11,7 +11,7 @@
 
 /* Callers' frames lie above an address, but the registers that its own frame saved lie below. */
 #define WINDOW_LEAD 64
-/* The verifier goes through each of them at every start. */
+/* An older verifier goes through each of them at every start. */
 #define ORDINARY_FRAMES_AT_ONCE 12
 
 INLINE struct block *block_at(uint32_t place)
@@ -92,7 +92,10 @@ SEPARATE int look_up_rule(struct stepper *stepper, uint64_t address)
 
 INLINE struct cached_rule *cache_entry_for(struct stepper *stepper, uint64_t address, uint64_t tag)
 {
-    return &stepper->cache[(address + tag) * 0x9e3779b97f4a7c15ULL >> (64 - RULE_CACHE_BITS)];
+    struct cached_rule *cached =
+        &stepper->cache[(address + tag) * 0x9e3779b97f4a7c15ULL >> (64 - RULE_CACHE_BITS)];
+    OPAQUE(cached); /* or each field's address is worked out anew */
+    return cached;
 }
 
 STEPPER_INLINE const struct rule *host_rule(struct stepper *stepper, uint64_t address)
@@ -121,6 +124,14 @@ SEPARATE int find_parked_page(struct stepper *stepper, uint64_t page_number)
     return -1;
 }
 
+/* With a subscript, clang would take the word to be unaligned and load it byte by byte. */
+INLINE uint64_t window_word(struct stepper *stepper, uint64_t into)
+{
+    BOUND(into);
+    const void *word = stepper->window + into % PAGE_BYTES;
+    return *(const uint64_t *)word;
+}
+
 /* Reads a word that is outside the window into stray_word, moving the window unless it is stray. */
 SEPARATE int read_beyond_window(struct stepper *stepper, uint64_t address, uint32_t is_stray)
 {
@@ -144,7 +155,7 @@ SEPARATE int read_beyond_window(struct stepper *stepper, uint64_t address, uint3
         return false;
     stepper->window_start = address - lead;
     stepper->window_size = size - (WORD_SIZE - 1);
-    stepper->stray_word = *(uint64_t *)&stepper->window[lead];
+    stepper->stray_word = window_word(stepper, lead);
     return true;
 }
 
@@ -153,8 +164,7 @@ STEPPER_INLINE bool host_read(struct stepper *stepper, uint64_t address, bool is
 {
     uint64_t into = address - stepper->window_start;
     if (__builtin_expect(into < stepper->window_size, 1)) {
-        BOUND(into);
-        *word = *(uint64_t *)&stepper->window[into % PAGE_BYTES];
+        *word = window_word(stepper, into);
         return true;
     }
     bool is_read = read_beyond_window(stepper, address, is_stray);
@@ -220,10 +230,7 @@ SEPARATE int step_once(struct stepper *stepper)
 INLINE uint64_t word_in_window(struct stepper *stepper, uint64_t address)
 {
     uint64_t into = address - stepper->window_start;
-    if (into >= stepper->window_size)
-        return 0;
-    BOUND(into);
-    return *(uint64_t *)&stepper->window[into % PAGE_BYTES];
+    return into < stepper->window_size ? window_word(stepper, into) : 0;
 }
 
 /*
