@@ -6,11 +6,15 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include "base/clock.h"
 #include "capture/state.h"
 
-/* A shard takes a while to make, so it is asked for when only this share of the pool is in use. */
+/* A shard takes a while to make, so the pool is watched once only this share of it is in use. */
 #define FIRST_ALARM_SHARE 8
 #define ALARM_SHARE 4
+/* Zeroing a shard can take this long in a virtual machine, and so is not done without need. */
+#define SHARD_TIME (50 * NS_PER_MS)
+#define WATCH_MS 2
 
 struct parking_growth {
     struct programs *programs;
@@ -34,20 +38,44 @@ static int ignore_alarm(void *context, void *data, size_t size)
     return 0;
 }
 
+/* False if the recorder is stopping. */
+static bool pause_for(const struct parking_growth *growth, int fd, int milliseconds)
+{
+    struct pollfd watched[] = {{growth->stop_fd, POLLIN}, {fd, POLLIN}};
+    TEMP_FAILURE_RETRY(poll(watched, ARRAY_SIZE(watched), milliseconds));
+    return !watched[0].revents;
+}
+
+/* Waits until the pool is half full, or fills so fast that a shard must be started now. */
+static bool await_shortage(const struct parking_growth *growth, uint32_t pages, uint32_t alarm)
+{
+    volatile struct settings *settings = growth->programs->settings;
+    for (;;) {
+        uint64_t before = settings->parked_pages, since = clock_now();
+        bool is_calm = before <= alarm;
+        if (is_calm) {
+            ring_buffer__consume(growth->alarms);
+            settings->parking_alarm = alarm;
+        }
+        if (!(is_calm ? pause_for(growth, growth->programs->parking_alarms, -1)
+                      : pause_for(growth, -1, WATCH_MS)))
+            return false;
+        uint64_t used = settings->parked_pages, gained = used - MIN(before, used);
+        if (used > pages / 2 || gained * SHARD_TIME > (pages - used) * (clock_now() - since))
+            return true;
+    }
+}
+
 /* Without memory the pool stays as it is, and stacks that find it full say so. */
 static void *grow(void *argument)
 {
     struct parking_growth *growth = argument;
-    volatile struct settings *settings = growth->programs->settings;
-    struct pollfd watched[] = {{growth->stop_fd, POLLIN},
-                               {growth->programs->parking_alarms, POLLIN}};
     capture_hurry_thread();
     for (uint32_t index = 0; index < MAX_PARKING_SHARDS; index++) {
-        ring_buffer__consume(growth->alarms);
-        uint32_t pages = settings->first_parking_pages + index * PARKING_SHARD_PAGES;
-        settings->parking_alarm = pages / (index ? ALARM_SHARE : FIRST_ALARM_SHARE);
-        TEMP_FAILURE_RETRY(poll(watched, ARRAY_SIZE(watched), -1));
-        if (watched[0].revents || !add_shard(growth->programs, index))
+        uint32_t pages =
+            growth->programs->settings->first_parking_pages + index * PARKING_SHARD_PAGES;
+        if (!await_shortage(growth, pages, pages / (index ? ALARM_SHARE : FIRST_ALARM_SHARE)) ||
+            !add_shard(growth->programs, index))
             break;
     }
     return NULL;
