@@ -3,7 +3,9 @@
 import contextlib
 import functools
 import shlex
+import statistics
 import subprocess
+import time
 from collections.abc import Callable, Iterator
 
 import measure
@@ -13,7 +15,8 @@ from recorders import OURS, PERF, PERF_BARE
 
 ATTACHED_SECONDS = 12
 REPEATS = {"getppid": 1_000_000, "mmap": 100_000, "switch": 30_000}
-CLOCK_RATES = (5_000, 10_000, 20_000, 30_000, 40_000, 50_000)
+# The kernel's clock goes no faster than the last.
+CLOCK_RATES = (5_000, 20_000, 40_000, 60_000, 80_000, 100_000)
 # perf's reading of build IDs at the end takes longer than these short runs, and changes no figure.
 QUICK_EXIT = ("--no-buildid", "--no-bpf-event")
 
@@ -34,37 +37,68 @@ def holding() -> None:
         "perf -g": (*PERF_BARE, "-g", *QUICK_EXIT),
         "perf, no stack": (*PERF_BARE, *QUICK_EXIT),
     }
-    held = recorders.time_held(contenders, frames=30, rounds=9)
+    depths = {f"{frames:,}": recorders.held_at(OURS, frames) for frames in (10, 100, 1000)}
+    held = recorders.time_held(
+        {name: recorders.held_at(each, 30) for name, each in contenders.items()} | depths, rounds=9
+    )
     measure.print_table(
         "Median time for which a sample holds a thread 30 frames deep, best of nine runs",
         ["", "time", "of perf's with DWARF"],
-        [[name, seconds(time), measure.ratio(time, held["perf, DWARF"])]
-         for name, time in held.items()],
+        [[name, seconds(held[name]), measure.ratio(held[name], held["perf, DWARF"])]
+         for name in contenders],
     )
-    rows = []
-    for frames in (10, 100, 1000):
-        time = recorders.time_held({"unspool": OURS}, frames, rounds=3)["unspool"]
-        rows.append([f"{frames:,}", seconds(time), seconds(time - held["perf, no stack"])])
-    measure.print_table("The walk in the kernel", ["frames", "held", "beyond no stack"], rows)
+    measure.print_table(
+        "The walk in the kernel, best of nine runs", ["frames", "held", "beyond no stack"],
+        [[name, seconds(held[name]), seconds(held[name] - held["perf, no stack"])]
+         for name in depths],
+    )
 
 
 def attached() -> None:
     endless = (*measure.PYTHON.command[:-1], "1000000")
     pause = ("sleep", str(ATTACHED_SECONDS))
+    contenders = {"unspool": (*OURS, "--symbols", "none"), "perf": PERF}
     with in_background(endless) as pid:
-        ours, perf = (
-            recorders.cost_of(recorders.around((*recorder, "-p", str(pid)), pause)).cpu
-            for recorder in ((*OURS, "--symbols", "none"), PERF)
+        def cpu_of(recorder: Command) -> float:
+            return recorders.cost_of(recorders.around((*recorder, "-p", str(pid)), pause)).cpu
+
+        cpu = measure.alternate(
+            {name: functools.partial(cpu_of, each) for name, each in contenders.items()}
         )
     started = recorders.start_to_exit({"unspool": OURS, "perf": PERF}, rounds=3)
+    label = f"CPU, attached to Python for {ATTACHED_SECONDS} s with `--symbols none`"
     figures = {
-        f"CPU, attached to Python for {ATTACHED_SECONDS} s with `--symbols none`": (ours, perf),
+        label: (statistics.median(cpu["unspool"]), statistics.median(cpu["perf"])),
+        "the same, the best run of each": (min(cpu["unspool"]), min(cpu["perf"])),
         "start to exit around `true`": (started["unspool"], started["perf"]),
     }
     measure.print_table(
-        "The recorder", ["", "unspool", "perf", "of perf's"],
+        "The recorder, median of three alternating runs", ["", "unspool", "perf", "of perf's"],
         [[name, *map(seconds, pair), measure.ratio(*pair)] for name, pair in figures.items()],
     )
+
+
+def changes() -> None:
+    socket = measure.new_path()
+    program = measure.compile_program(recorders.PROGRAMS / "repeat.c")
+    controlled = (*OURS, "--control", socket, "-o", measure.new_path())
+    with in_background((program, "getppid", str(2**40))) as pid, in_background(controlled):
+        while not socket.exists():
+            time.sleep(0.1)
+        probe = f"uprobe:{program}:probed"
+        requests = {
+            "add a process": ("add-pid", str(pid)),
+            "lower the rate": ("set-rate", "cpu-clock", "999"),
+            "raise the rate": ("set-rate", "cpu-clock", "4999"),
+            "add a probe": ("add-event", probe),
+            "remove the probe": ("remove-event", probe),
+            "remove the process": ("remove-pid", str(pid)),
+        }
+        took = measure.compare(
+            {name: (UNSPOOL, "ctl", socket, *words) for name, words in requests.items()}, rounds=9
+        )
+    measure.print_table("`unspool ctl` from start to exit, median of nine runs", ["", "time"],
+                        [[name, seconds(usage.wall)] for name, usage in took.items()])
 
 
 def loops() -> None:
@@ -115,7 +149,7 @@ def rates() -> None:
 
 
 PARTS: dict[str, Callable[[], None]] = {
-    part.__name__: part for part in (holding, attached, loops, rates)
+    part.__name__: part for part in (holding, attached, changes, loops, rates)
 }
 
 

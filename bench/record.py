@@ -108,7 +108,9 @@ def compare_on(workload: Workload) -> None:
 
 def main(arguments: list[str]) -> None:
     started = recorders.start_to_exit(RECORDERS, rounds=3)
-    held = recorders.time_held(RECORDERS, frames=30, rounds=3)
+    held = recorders.time_held(
+        {name: recorders.held_at(each, 30) for name, each in RECORDERS.items()}, rounds=3
+    )
     print_rows("Any program, at 4,999 Hz", RECORDERS, [
         compared("a sample holds a thread 30 frames deep", list(held.values()), measure.seconds),
         compared("start to exit around `true`", list(started.values()), measure.seconds),

@@ -26,12 +26,15 @@ def around(recorder: Command, command: Command, output: pathlib.Path | None = No
     return (*recorder, "-o", output or measure.scratch() / "discarded", "--", *command)
 
 
-def time_held(recorders: Mapping[str, Command], frames: int, rounds: int) -> dict[str, float]:
+def held_at(recorder: Command, frames: int) -> Command:
+    return around(recorder, (measure.compile_program(PROGRAMS / "held.c"), str(frames), "200"))
+
+
+def time_held(commands: Mapping[str, Command], rounds: int) -> dict[str, float]:
     """Seconds for which a sample holds its thread: the lowest median of alternating runs."""
-    command = (measure.compile_program(PROGRAMS / "held.c"), str(frames), "200")
     runs = measure.alternate({
-        name: functools.partial(measure.run, around(recorder, command), capture=True)
-        for name, recorder in recorders.items()
+        name: functools.partial(measure.run, command, capture=True)
+        for name, command in commands.items()
     }, rounds)
     return {name: min(int(each.stdout) for each in usages) / 1e9 for name, usages in runs.items()}
 
