@@ -17,7 +17,8 @@ import tempfile
 
 HERE = pathlib.Path(__file__).resolve().parent
 SHORT_RUN = ("-seed=1", "-runs=100000", "-max_total_time=3")
-LIMITS = ("-timeout=25", "-rss_limit_mb=2560")
+# libFuzzer's entropic schedule takes more time than the larger targets themselves.
+OPTIONS = ("-timeout=25", "-rss_limit_mb=2560", "-entropic=0")
 
 
 def seed_folders(name, work):
@@ -39,7 +40,7 @@ def fuzz(name, build, seconds):
         # Long runs build on one another; the short one is the same everywhere.
         corpus = build / "corpus" / name if seconds else work / "corpus"
         corpus.mkdir(parents=True, exist_ok=True)
-        command = [program, *LIMITS, f"-artifact_prefix={findings}/{name}-"]
+        command = [program, *OPTIONS, f"-artifact_prefix={findings}/{name}-"]
         command += [f"-max_total_time={seconds}"] if seconds else SHORT_RUN
         command += [f"-dict={path}" for path in HERE.glob(f"{name}.dict")]
         try:
