@@ -52,8 +52,8 @@ static uint32_t spell(struct name_tree *tree, const struct function *function,
     return name.failed ? INTERN_NONE : intern_string(&tree->names, text);
 }
 
-struct usp_error *name_tree_add(struct name_tree *tree, const struct call_tree *calls,
-                                const struct spelling *spelling)
+static struct usp_error *add_calls(struct name_tree *tree, const struct call_tree *calls,
+                                   const struct spelling *spelling)
 {
     AUTO_VECTOR(uint32_t) names = {0}; /* plus 1, by function */
     AUTO_FREE uint32_t *twins = calloc(calls->nodes.count + 1, sizeof(*twins));
@@ -84,7 +84,7 @@ struct usp_error *name_tree_build(struct name_tree *tree, struct selection *sele
     call_tree_seal(&calls);
     if (totals)
         *totals = calls.totals;
-    return name_tree_add(tree, &calls, spelling);
+    return add_calls(tree, &calls, spelling);
 }
 
 struct sorting {

@@ -38,12 +38,9 @@ static inline void name_node_add(struct name_node *node, uint64_t weight)
 /* Moves `*node` to its child of this name, which is added if it is new. */
 MUST_USE struct usp_error *name_tree_descend(struct name_tree *tree, uint32_t *node, uint32_t name);
 /*
- * Adds the stacks of a tree by function, each below its COMM if the tree is split by that, and then
- * below `[truncated: REASON]` if it is cut. Without a `spelling`, functions keep their names.
+ * Adds the stacks of all selected samples, each below its COMM if split by that, and then below
+ * `[truncated: REASON]` if it is cut. `spelling` and `totals` may be NULL.
  */
-MUST_USE struct usp_error *name_tree_add(struct name_tree *tree, const struct call_tree *calls,
-                                         const struct spelling *spelling);
-/* Both steps, for all selected samples. `totals` may be NULL. */
 MUST_USE struct usp_error *name_tree_build(struct name_tree *tree, struct selection *selection,
                                            unsigned splits, const struct spelling *spelling,
                                            struct totals *totals);

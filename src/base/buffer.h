@@ -53,11 +53,6 @@ static inline void buffer_put_u8(struct buffer *buffer, uint8_t value)
     buffer_put(buffer, &value, sizeof(value));
 }
 
-static inline void buffer_put_u16(struct buffer *buffer, uint16_t value)
-{
-    buffer_put(buffer, &value, sizeof(value));
-}
-
 static inline void buffer_put_u32(struct buffer *buffer, uint32_t value)
 {
     buffer_put(buffer, &value, sizeof(value));

@@ -12,8 +12,6 @@ struct output_file {
     uint64_t size;
 };
 
-#define NO_OUTPUT_FILE ((struct output_file){.fd = -1})
-
 static inline bool is_standard_output(const char *path)
 {
     return !path || !strcmp(path, "-") || !strcmp(path, "/dev/stdout");

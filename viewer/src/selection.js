@@ -105,7 +105,7 @@ export function isChosen(choice, id, name) {
  * @param {ArrayLike<number>} times
  * @param {number} time
  */
-export function firstFrom(times, time) {
+function firstFrom(times, time) {
   let low = 0;
   for (let high = times.length; low < high; ) {
     const middle = (low + high) >>> 1;
