@@ -31,24 +31,29 @@ static size_t lasting_length(const char *name)
     return length ?: strlen(name);
 }
 
-/* Offsets mean the same only in one build. The kernel's and a JIT's change from run to run. */
-static bool has_same_offsets(const struct recording *other, const struct binary_info *binary)
+static struct usp_error *list_builds(const struct recording *recording, struct intern_table *builds)
 {
-    if (binary->kind != BINARY_FILE && binary->kind != BINARY_VDSO)
-        return false;
-    for (size_t i = 0; binary->build_id.size && i < recording_binary_count(other); i++)
-        if (!memcmp(&recording_binary(other, i)->info.build_id, &binary->build_id,
-                    sizeof(binary->build_id)))
-            return true;
-    return false;
+    for (size_t i = 0; i < recording_binary_count(recording); i++) {
+        const struct build_id *id = &recording_binary(recording, i)->info.build_id;
+        TRY_ALLOC(!id->size || intern(builds, id->bytes, id->size) != INTERN_NONE);
+    }
+    return NULL;
 }
 
-static void put_lasting_name(void *other, struct buffer *out, const struct function *function)
+/* Offsets mean the same only in one build. The kernel's and a JIT's change from run to run. */
+static bool has_same_offsets(const struct intern_table *builds, const struct binary_info *binary)
+{
+    return (binary->kind == BINARY_FILE || binary->kind == BINARY_VDSO) &&
+           intern_find(builds, binary->build_id.bytes, binary->build_id.size) != INTERN_NONE;
+}
+
+static void put_lasting_name(void *other_builds, struct buffer *out,
+                             const struct function *function)
 {
     const struct recorded_binary *binary = function->binary;
     if (function->is_named)
         buffer_put(out, function->name, lasting_length(function->name));
-    else if (!binary->index || has_same_offsets(other, &binary->info))
+    else if (!binary->index || has_same_offsets(other_builds, &binary->info))
         buffer_put_text(out, function->name);
     else
         buffer_printf(out, "%s+?", binary->name);
@@ -67,7 +72,9 @@ static struct usp_error *weigh_nodes(struct comparison *comparison,
 {
     struct name_tree *tree = &comparison->tree;
     for (unsigned side = 0; side < SIDE_COUNT; side++) {
-        struct spelling spelling = {put_lasting_name, selection_recording(selections[!side])};
+        CLEANUP(intern_free) struct intern_table other_builds = {0};
+        TRY(list_builds(selection_recording(selections[!side]), &other_builds));
+        struct spelling spelling = {put_lasting_name, &other_builds};
         TRY(name_tree_build(tree, selections[side], 0, &spelling, &comparison->totals[side]));
         TRY_ALLOC(vector_resize(by_node, tree->nodes.count));
         for (size_t i = tree->nodes.count; i-- > 1;) {

@@ -149,10 +149,9 @@ static struct usp_error *write_tracking(void *context, const struct recorded_sou
 
 static size_t event_of_note(const struct perf_export *export, const struct recorded_note *note)
 {
-    vector_each(event, &export->survey.events)
-        if (note->event && !strcmp((*event)->layout->name, note->event->info.name))
-            return (*event)->written;
-    return 0;
+    const struct surveyed_event *event =
+        note->event ? map_get_pointer(&export->survey.first_events, note->event->index) : NULL;
+    return event ? event->written : 0;
 }
 
 static struct usp_error *write_note(void *context, const struct recorded_note *recorded)

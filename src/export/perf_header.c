@@ -56,10 +56,48 @@ static void settle(struct written_event *event, uint64_t fields)
         event->trace_format = NULL;
 }
 
-static bool has_attr(const struct event_info *info, const struct perf_event *original)
+struct attr_users {
+    const struct event_info *first;
+    VECTOR(struct surveyed_event *) unclaimed; /* of the origin; the last comes first */
+};
+
+/* The recording's events, by the attr that they were imported with. */
+struct attr_index {
+    struct intern_table attrs;
+    VECTOR(struct attr_users) users; /* by the id of the attr */
+};
+
+static void attr_index_free(struct attr_index *index)
 {
-    struct bytes attr = original->stored_attr;
-    return info->perf_attr.size == attr.size && !memcmp(info->perf_attr.data, attr.data, attr.size);
+    intern_free(&index->attrs);
+    vector_each(users, &index->users)
+        vector_free(&users->unclaimed);
+    vector_free(&index->users);
+}
+
+/* NULL without memory. */
+static struct attr_users *users_of(struct attr_index *index, struct bytes attr)
+{
+    uint32_t id = intern(&index->attrs, attr.data, attr.size);
+    return id != INTERN_NONE && vector_resize(&index->users, index->attrs.keys.count)
+               ? &index->users.items[id]
+               : NULL;
+}
+
+static struct usp_error *index_attrs(const struct perf_export *export, struct attr_index *index)
+{
+    struct attr_users *users;
+    for (size_t i = recording_event_count(export->recording); i--;) {
+        const struct event_info *info = &recording_event(export->recording, i)->info;
+        TRY_ALLOC(users = users_of(index, info->perf_attr));
+        users->first = info;
+    }
+    for (size_t i = export->survey.events.count; i--;) {
+        struct surveyed_event *event = export->survey.events.items[i];
+        TRY_ALLOC(users = users_of(index, event->layout->perf_attr));
+        TRY_ALLOC(event->source != export->origin || vector_push(&users->unclaimed, event));
+    }
+    return NULL;
 }
 
 static uint64_t fields_of(const struct perf_export *export, const struct surveyed_event *event)
@@ -74,25 +112,22 @@ static uint64_t fields_of(const struct perf_export *export, const struct surveye
 }
 
 /* An event without samples still explains AUX data, context switches and groups. */
-static struct usp_error *add_original(struct perf_export *export, const struct perf_event *original)
+static struct usp_error *add_original(struct perf_export *export, struct attr_index *index,
+                                      const struct perf_event *original)
 {
     struct written_event event = {original->attr, original->name ?: "dummy"};
     uint64_t fields = original->layout.fields & (PERF_SAMPLE_TIME | PERF_SAMPLE_CPU);
-    const struct event_info *info = NULL;
-    vector_each(each, &export->survey.events) {
-        struct surveyed_event *surveyed = *each;
-        if (!info && surveyed->written == UINT32_MAX && surveyed->source == export->origin &&
-            has_attr(surveyed->layout, original)) {
-            surveyed->written = original->index;
-            fields |= fields_of(export, surveyed);
-            info = surveyed->layout;
-        }
+    struct attr_users *users = users_of(index, original->stored_attr);
+    TRY_ALLOC(users);
+    const struct event_info *info = users->first;
+    if (users->unclaimed.count) {
+        struct surveyed_event *surveyed = users->unclaimed.items[--users->unclaimed.count];
+        surveyed->written = original->index;
+        fields |= fields_of(export, surveyed);
+        info = surveyed->layout;
+    } else if (info) {
+        fields |= info->extra_fields;
     }
-    for (size_t i = 0; !info && i < recording_event_count(export->recording); i++)
-        if (has_attr(&recording_event(export->recording, i)->info, original)) {
-            info = &recording_event(export->recording, i)->info;
-            fields |= info->extra_fields;
-        }
     if (info) {
         event.name = info->name;
         event.trace_format = info->trace_format;
@@ -122,8 +157,10 @@ static struct usp_error *add_events(struct perf_export *export)
     struct perf_writer *writer = &export->writer;
     vector_each(event, &export->survey.events)
         (*event)->written = UINT32_MAX;
+    CLEANUP(attr_index_free) struct attr_index index = {0};
+    TRY(index_attrs(export, &index));
     vector_each(original, &export->original.events)
-        TRY(add_original(export, *original));
+        TRY(add_original(export, &index, *original));
     vector_each(event, &export->survey.events)
         if ((*event)->written == UINT32_MAX) {
             (*event)->written = writer->events.count;

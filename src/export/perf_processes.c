@@ -7,9 +7,8 @@
 #define MADE_UP_START (1ULL << 57)
 #define MADE_UP_SIZE (1ULL << 36)
 
-/* The mappings of one version of a process, by binary and offset. */
+/* What a process has mapped since its fork or exec, by binary and offset. Some may be gone. */
 struct address_space {
-    uint64_t version;
     VECTOR(struct mapping) mappings;
 };
 
@@ -69,11 +68,36 @@ static void write_comm(struct perf_export *export, const struct tracking *record
     perf_put_padded(out, record->comm);
 }
 
+static int compare_mappings(const void *left, const void *right)
+{
+    const struct mapping *a = left, *b = right;
+    return COMPARE(a->binary, b->binary) ?: COMPARE(a->offset, b->offset);
+}
+
+static size_t mappings_up_to(const struct address_space *space, const struct mapping *mapping)
+{
+    return vector_partition_point(&space->mappings, each, compare_mappings(each, mapping) <= 0);
+}
+
+/* After its equals, since a search goes backwards and the newest is the likeliest to be there. */
+static struct usp_error *insert_mapping(struct address_space *space, const struct mapping *mapping)
+{
+    size_t place = mappings_up_to(space, mapping), later = space->mappings.count - place;
+    TRY_ALLOC(vector_push(&space->mappings, *mapping));
+    struct mapping *items = space->mappings.items + place;
+    memmove(items + 1, items, later * sizeof(*items));
+    *items = *mapping;
+    return NULL;
+}
+
 static struct usp_error *map(struct perf_export *export, struct tracking record,
                              const struct surveyed_binary *binary)
 {
     record.mapping.binary = binary->number;
     TRY(timeline_apply(export->timeline, &record));
+    struct address_space *space = map_get_pointer(&export->spaces, (uint32_t)record.pid);
+    if (space)
+        TRY(insert_mapping(space, &record.mapping));
     write_mapping(export, &record, PERF_RECORD_MISC_USER, binary->path,
                   &binary->recorded->info.build_id);
     return end_tracking(export, &record);
@@ -112,9 +136,10 @@ struct usp_error *perf_export_track(struct perf_export *export,
         return map(export, *record, binary);
     }
     TRY(timeline_apply(export->timeline, record));
-    if (record->kind == TRACK_EXIT && record->pid == record->tid)
+    bool is_task = record->kind == TRACK_FORK || record->kind == TRACK_EXIT;
+    if (record->kind == TRACK_EXEC || (is_task && record->pid == record->tid))
         forget_space(export, record->pid);
-    if (record->kind == TRACK_FORK || record->kind == TRACK_EXIT)
+    if (is_task)
         write_task(export, record);
     else if (record->kind != TRACK_UNMAP && record->comm && *record->comm)
         write_comm(export, record);
@@ -141,33 +166,17 @@ static bool add_mapping(void *context, const struct mapping *mapping)
     return vector_push(&space->mappings, *mapping);
 }
 
-static int compare_mappings(const void *left, const void *right)
+static struct usp_error *find_space(struct perf_export *export, int32_t pid,
+                                    const struct image *image, uint64_t time,
+                                    struct address_space **space)
 {
-    const struct mapping *a = left, *b = right;
-    return COMPARE(a->binary, b->binary) ?: COMPARE(a->offset, b->offset);
-}
-
-/* `*found` is NULL for a process that was never heard of. */
-static struct usp_error *find_space(struct perf_export *export, int32_t pid, uint64_t time,
-                                    const struct address_space **found)
-{
-    const struct image *image = timeline_image(export->timeline, pid, time);
-    struct address_space *space = map_get_pointer(&export->spaces, (uint32_t)pid);
-    *found = NULL;
-    if (!image)
+    if ((*space = map_get_pointer(&export->spaces, (uint32_t)pid)))
         return NULL;
-    if (!space) {
-        AUTO_FREE struct address_space *made = calloc(1, sizeof(*made));
-        TRY_ALLOC(made && map_put_pointer(&export->spaces, (uint32_t)pid, made));
-        space = TAKE(made);
-    }
-    if (space->version != image_version(image, time)) {
-        space->mappings.count = 0;
-        TRY_ALLOC(image_visit(image, time, add_mapping, space));
-        vector_sort(&space->mappings, compare_mappings);
-        space->version = image_version(image, time);
-    }
-    *found = space;
+    AUTO_FREE struct address_space *made = calloc(1, sizeof(*made));
+    TRY_ALLOC(made && map_put_pointer(&export->spaces, (uint32_t)pid, made));
+    *space = TAKE(made);
+    TRY_ALLOC(image_visit(image, time, add_mapping, *space));
+    vector_sort(&(*space)->mappings, compare_mappings);
     return NULL;
 }
 
@@ -179,16 +188,16 @@ struct usp_error *perf_export_find_address(struct perf_export *export, int32_t p
     if (!binary || binary->is_kernel ||
         (binary->recorded->info.kind == BINARY_JIT && !binary->is_by_function))
         return NULL;
-    const struct address_space *space;
-    TRY(find_space(export, pid, time, &space));
+    const struct image *image = timeline_image(export->timeline, pid, time);
+    struct address_space *space;
+    TRY(find_space(export, pid, image, time, &space));
     struct mapping wanted = {.offset = place->offset, .binary = binary->number};
-    size_t i =
-        space ? vector_partition_point(&space->mappings, each, compare_mappings(each, &wanted) <= 0)
-              : 0;
-    while (i-- && space->mappings.items[i].binary == wanted.binary) {
+    for (size_t i = mappings_up_to(space, &wanted);
+         i-- && space->mappings.items[i].binary == wanted.binary;) {
         const struct mapping *mapping = &space->mappings.items[i];
         *address = mapping->start + (place->offset - mapping->offset);
-        if (place->offset - mapping->offset < mapping->end - mapping->start)
+        struct frame there = mapping_frame(image_find(image, *address, time), *address, false);
+        if (there.binary == wanted.binary && there.offset == place->offset)
             return NULL;
     }
     struct tracking record = {TRACK_MAP, time, pid, pid};

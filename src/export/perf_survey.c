@@ -11,6 +11,7 @@ void perf_survey_free(struct perf_survey *survey)
     }
     vector_free(&survey->events);
     map_free(&survey->events_by_layout);
+    map_free(&survey->first_events);
     vector_free(&survey->binaries);
     map_free(&survey->binaries_by_key);
     vector_free(&survey->places);
@@ -96,6 +97,8 @@ static struct usp_error *survey_sample(void *context, const struct recorded_samp
         *event = (struct surveyed_event){sample->layout, sample->thread->source};
         TRY_ALLOC(vector_push(&survey->events, event) &&
                   map_put_pointer(&survey->events_by_layout, key, event));
+        if (!map_find(&survey->first_events, sample->event->index))
+            TRY_ALLOC(map_put_pointer(&survey->first_events, sample->event->index, event));
     }
     event->has_times |= sample->time != 0;
     event->has_cpus |= sample->cpu != CPU_UNKNOWN;

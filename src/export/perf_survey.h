@@ -38,6 +38,7 @@ struct perf_survey {
 
     VECTOR(struct surveyed_event *) events;
     struct map events_by_layout;
+    struct map first_events; /* by the index of a recorded event */
     VECTOR(struct surveyed_binary *) binaries;
     struct map binaries_by_key;
     VECTOR(struct surveyed_place) places; /* by location */

@@ -133,6 +133,25 @@ def test_two_recordings_with_the_same_pid_and_addresses():
     }
 
 
+def test_addresses_follow_mappings_that_move_or_are_inherited():
+    made = PerfFile()
+    made.comm(7, "app")
+    made.mmap(7, 0x500000, "/absent/one", time=1)
+    made.sample(7, 2, 0x500100)
+    made.mmap(7, 0x400000, "/absent/one", time=3)
+    made.mmap(7, 0x400000, "/absent/two", time=4)
+    made.sample(7, 5, 0x500100, 0x400201)
+    made.fork(8, 7, 6)
+    made.sample(8, 7, 0x400300)
+    made.comm(8, "new", time=8, is_exec=True)
+    made.mmap(8, 0x600000, "/absent/two", time=9)
+    made.sample(8, 10, 0x600300)
+    pathlib.Path("in.data").write_bytes(made.as_file())
+    export("in.data")
+    assert folded("out.data") == folded("in.data")
+    assert len(jsonl("out.data", "--tracking", kind="map")) == 4
+
+
 def test_bundle_stays_in_its_folder():
     made = PerfFile()
     paths = ["/../outside", "/a", "/a/b", "/link/beyond", "/kallsyms", "/" + "x" * 300, "/c/.."]
