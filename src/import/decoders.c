@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "pack/reader.h"
 
@@ -85,6 +86,12 @@ static struct usp_error *read_zstd(void *context, void *data, size_t size, size_
         size_t status = ZSTD_decompressStream(decoder->zstd, &out, &in);
         byte_stream_advance(decoder->input, in.pos);
         *got = out.pos;
+        if (ZSTD_getErrorCode(status) == ZSTD_error_frameParameter_windowTooLarge)
+            return error_new(
+                USP_ERROR_LIMIT,
+                "%s needs a zstd window of over 128 MiB; pipe it through `zstd -dc --long=31`",
+                decoder->name);
+        TRY_ALLOC(ZSTD_getErrorCode(status) != ZSTD_error_memory_allocation);
         if (ZSTD_isError(status))
             return undecodable(decoder, "zstd");
         decoder->is_inside_frame = status != 0;

@@ -99,14 +99,18 @@ struct usp_error *opened_input_open(struct opened_input *opened, const struct im
         fcntl(opened->fd, F_SETPIPE_SZ, WANTED_PIPE_SIZE);
     }
     bool is_complete = opened->is_seekable;
-    for (size_t i = 0; i < MAX_WRAPPINGS; i++) {
-        TRY(decoder_open(opened->stream, is_complete, job->name, &opened->decoders[i]));
-        if (!opened->decoders[i])
-            break;
-        opened->stream = decoder_output(opened->decoders[i]);
+    for (size_t i = 0;; i++) {
+        AUTO(decoder) *decoder = NULL;
+        TRY(decoder_open(opened->stream, is_complete, job->name, &decoder));
+        if (!decoder)
+            return NULL;
+        if (i == MAX_WRAPPINGS)
+            return error_new(USP_ERROR_LIMIT,
+                             "%s is compressed more than %d times over; decompress it first",
+                             job->name, MAX_WRAPPINGS);
+        opened->stream = decoder_output(opened->decoders[i] = TAKE(decoder));
         opened->is_seekable = false;
     }
-    return NULL;
 }
 
 void opened_input_close(struct opened_input *opened)

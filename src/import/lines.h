@@ -8,9 +8,10 @@
 /* Zeroed but for `stream`. */
 struct line_reader {
     struct byte_stream *stream;
-    uint64_t number; /* of the last line, from 1 */
-    bool is_binary;  /* the last line has a NUL, or was too long and is cut */
-    bool lacks_end;  /* the input ended in the last line */
+    uint64_t number;  /* of the last line, from 1 */
+    bool is_binary;   /* the last line has a NUL */
+    bool is_too_long; /* the last line is cut, and the rest of it will be skipped */
+    bool lacks_end;   /* the input ended in the last line */
     bool follows_return;
     struct buffer line;
 };

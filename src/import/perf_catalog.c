@@ -14,6 +14,7 @@
 void perf_catalog_free(struct perf_catalog *catalog)
 {
     vector_free(&catalog->events);
+    vector_free(&catalog->stale);
     arena_free(&catalog->storage);
 }
 
@@ -52,7 +53,8 @@ const struct imported_event *perf_catalog_event(struct perf_catalog *catalog,
     if (LIKELY(event->index < catalog->events.count && catalog->events.items[event->index]))
         return catalog->events.items[event->index];
     struct imported_event *imported = arena_alloc(&catalog->storage, sizeof(*imported));
-    if (!imported || !vector_resize(&catalog->events, catalog->header->events.count))
+    if (!imported || !vector_resize(&catalog->events, catalog->header->events.count) ||
+        !vector_push(&catalog->stale, event->index))
         return NULL;
     *imported = (struct imported_event){
         .id = catalog->event_count++,
@@ -64,7 +66,6 @@ const struct imported_event *perf_catalog_event(struct perf_catalog *catalog,
                          (event->layout.fields & PERF_SAMPLE_CALLCHAIN) &&
                          (event->layout.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK),
     };
-    catalog->is_stale = true;
     return catalog->events.items[event->index] = imported;
 }
 
@@ -142,22 +143,30 @@ static struct usp_error *carry_attr(struct perf_catalog *catalog, const struct p
     return spool_add_carried(catalog->job->source, &carried);
 }
 
+static int compare_indexes(const void *left, const void *right)
+{
+    return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
 struct usp_error *perf_catalog_update(struct perf_catalog *catalog)
 {
     const struct perf_header *header = catalog->header;
-    if (!catalog->is_stale && catalog->defined_revision == header->revision)
-        return NULL;
     for (; catalog->carried_attr_count < header->events.count; catalog->carried_attr_count++) {
         const struct perf_event *event = header->events.items[catalog->carried_attr_count];
         TRY(carry_attr(catalog, event));
         if (!is_software(event, PERF_COUNT_SW_DUMMY))
             TRY_ALLOC(perf_catalog_event(catalog, event));
     }
-    vector_each(imported, &catalog->events)
-        if (*imported)
-            TRY(define_event(catalog, *imported));
-    catalog->is_stale = false;
-    catalog->defined_revision = header->revision;
+    while (catalog->seen_change_count < header->changes.count) {
+        uint32_t index = header->changes.items[catalog->seen_change_count++]->index;
+        if (index < catalog->events.count && catalog->events.items[index])
+            TRY_ALLOC(vector_push(&catalog->stale, index));
+    }
+    vector_sort(&catalog->stale, compare_indexes);
+    vector_each(index, &catalog->stale)
+        if (index == catalog->stale.items || index[-1] != *index)
+            TRY(define_event(catalog, catalog->events.items[*index]));
+    catalog->stale.count = 0;
     return NULL;
 }
 

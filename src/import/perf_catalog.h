@@ -20,9 +20,8 @@ struct perf_catalog {
     const struct perf_header *header;
     VECTOR(struct imported_event *) events; /* by perf's index; NULL until one is needed */
     uint32_t event_count;
-    size_t carried_attr_count;
-    uint64_t defined_revision;
-    bool is_stale;
+    size_t carried_attr_count, seen_change_count;
+    VECTOR(uint32_t) stale; /* perf's indexes of the events to define, perhaps repeated */
     struct arena storage;
 };
 

@@ -106,14 +106,9 @@ struct usp_error *perf_importer_settle_losses(struct perf_importer *importer)
 static bool may_hold_stack_copy(const struct perf_importer *importer,
                                 const struct perf_record *record)
 {
-    if (record->bytes.size <= LARGEST_ORDINARY_RECORD ||
-        (record->type >= RECORD_ATTR && record->type <= RECORD_LAST_KNOWN) ||
-        (record->type >= RECORD_SIMPLEPERF_FIRST && record->type <= RECORD_SIMPLEPERF_LAST))
-        return false;
-    vector_each(event, &importer->header.events)
-        if ((*event)->layout.fields & PERF_SAMPLE_STACK_USER)
-            return true;
-    return false;
+    return importer->header.has_stack_copies && record->bytes.size > LARGEST_ORDINARY_RECORD &&
+           !(record->type >= RECORD_ATTR && record->type <= RECORD_LAST_KNOWN) &&
+           !(record->type >= RECORD_SIMPLEPERF_FIRST && record->type <= RECORD_SIMPLEPERF_LAST);
 }
 
 static struct usp_error *carry(struct perf_importer *importer, const struct perf_record *record,

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "model/properties.h"
+#include "spool/layout.h"
 
 #define MAX_NAMES_SIZE (64u << 20)
 
@@ -58,6 +59,23 @@ static struct usp_error *add_positions(struct script_reader *reader, const struc
     return NULL;
 }
 
+/* A chain that is too long for one frame becomes several. */
+static struct usp_error *take_positions(struct script_reader *reader, const char *module)
+{
+    for (size_t done = 0; done < reader->positions.count; done += MAX_CHAIN_LENGTH) {
+        if (reader->frames.count == MAX_STACK_DEPTH) {
+            reader->sample.status = STACK_MAX_DEPTH;
+            break;
+        }
+        struct frame frame;
+        TRY(named_output_frame(reader->output, module, reader->positions.items + done,
+                               MIN(reader->positions.count - done, MAX_CHAIN_LENGTH), &frame));
+        TRY_ALLOC(vector_push(&reader->frames, frame));
+    }
+    reader->positions.count = 0;
+    return NULL;
+}
+
 /* Inlined functions make one frame with the lines that follow them at the same address. */
 static struct usp_error *make_frames(struct script_reader *reader)
 {
@@ -69,11 +87,7 @@ static struct usp_error *make_frames(struct script_reader *reader)
         if (line->is_inlined && line != vector_last(&reader->lines) &&
             line[1].address == line->address)
             continue;
-        struct frame frame;
-        TRY(named_output_frame(reader->output, name_at(reader, line->module),
-                               reader->positions.items, reader->positions.count, &frame));
-        TRY_ALLOC(vector_push(&reader->frames, frame));
-        reader->positions.count = 0;
+        TRY(take_positions(reader, name_at(reader, line->module)));
     }
     return NULL;
 }

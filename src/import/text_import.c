@@ -9,6 +9,7 @@
 
 /* Messages of perf or of a shell may come before the data. */
 #define MAX_LINES_BEFORE_DATA 32
+#define LONG_LINE "line %" PRIu64 " is longer than %u MiB"
 
 enum text_kind {
     TEXT_UNKNOWN,
@@ -121,6 +122,16 @@ static struct usp_error *recognise(struct text_importer *importer, const char *l
     return NULL;
 }
 
+static struct usp_error *refuse_long_line(struct text_importer *importer)
+{
+    struct import_job *job = importer->output.job;
+    if (importer->kind == TEXT_UNKNOWN)
+        return error_new(USP_ERROR_LIMIT, "%s: " LONG_LINE "; shorten it or take it out", job->name,
+                         importer->lines.number, MAX_LINE_LENGTH >> 20);
+    faults_add(&job->faults, LONG_LINE, importer->lines.number, MAX_LINE_LENGTH >> 20);
+    return NULL;
+}
+
 /* A thread's name may start with the mark of a comment. */
 static bool is_comment(const char *line)
 {
@@ -140,6 +151,10 @@ struct usp_error *import_text(struct import_job *job, struct byte_stream *stream
         .folded.output = &importer.output,
     };
     for (char *line; (line = line_reader_next(&importer.lines));) {
+        if (importer.lines.is_too_long && !importer.lines.is_binary) {
+            TRY(refuse_long_line(&importer));
+            continue;
+        }
         if (is_comment(line)) {
             TRY(script_read_comment(job, line));
             continue;

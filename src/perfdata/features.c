@@ -3,6 +3,8 @@
 #include "perfdata/header.h"
 #include "perfdata/tracing.h"
 
+#define MAX_PASSES 64
+
 static struct bytes take_string(struct cursor *cursor)
 {
     struct cursor text = cursor_slice(cursor, cursor_u32(cursor));
@@ -110,6 +112,16 @@ static void read_wall_clock(struct perf_header *header, struct cursor *body)
     header->wall_offset = (int64_t)(wall - clock);
 }
 
+/* Each costs a pass over all events. Writers give one, or one of each kind. */
+static struct usp_error *count_pass(struct perf_header *header)
+{
+    if (header->pass_count == MAX_PASSES)
+        return error_new(USP_ERROR_DAMAGED, "more than %d tables of event formats or names",
+                         MAX_PASSES);
+    header->pass_count++;
+    return NULL;
+}
+
 /* simpleperf's pairs of key and value. It lists events as lines of NAME,TYPE,CONFIG. */
 static struct usp_error *read_meta_info(struct perf_header *header, struct cursor *body)
 {
@@ -117,6 +129,7 @@ static struct usp_error *read_meta_info(struct perf_header *header, struct curso
         const char *key = cursor_string(body), *line = cursor_string(body);
         if (strcmp(key, "event_type_info") != 0)
             continue;
+        TRY(count_pass(header));
         vector_each(event, &header->events) {
             struct bytes name = {(const uint8_t *)line, strcspn(line, ",\n")};
             TRY(perf_header_name_event(header, *event, name));
@@ -132,9 +145,9 @@ static struct usp_error *read_known(struct perf_header *header, uint32_t feature
 {
     switch (feature) {
     case FEATURE_TRACING_DATA:
+        TRY(count_pass(header));
         TRY(tracing_data_read(body, &header->storage, &header->tracepoints));
-        perf_header_link_formats(header);
-        return NULL;
+        return perf_header_link_formats(header);
     case FEATURE_BUILD_ID:
         return read_build_ids(header, body);
     case FEATURE_HOSTNAME:

@@ -9,6 +9,8 @@ void perf_header_free(struct perf_header *header)
         vector_free(&(*event)->ids);
     vector_free(&header->events);
     map_free(&header->events_by_id);
+    vector_free(&header->changes);
+    map_free(&header->last_of_config);
     intern_free(&header->build_id_paths);
     vector_free(&header->build_ids);
     map_free(&header->tracepoints);
@@ -18,26 +20,50 @@ void perf_header_free(struct perf_header *header)
 static struct usp_error *add_id(struct perf_header *header, struct perf_event *event, uint64_t id)
 {
     TRY_ALLOC(vector_push(&event->ids, id) && map_put_pointer(&header->events_by_id, id, event));
-    header->revision++;
     return NULL;
 }
 
-static void link_format(const struct perf_header *header, struct perf_event *event)
+static struct usp_error *link_format(struct perf_header *header, struct perf_event *event)
 {
     const struct tracepoint_format *format =
         map_get_pointer(&header->tracepoints, event->attr.config);
     if (!format || event->attr.type != PERF_TYPE_TRACEPOINT)
-        return;
+        return NULL;
     event->trace_format = format->text;
     if (!event->name)
         event->name = format->name;
+    TRY_ALLOC(vector_push(&header->changes, event));
+    return NULL;
 }
 
-void perf_header_link_formats(struct perf_header *header)
+struct usp_error *perf_header_link_formats(struct perf_header *header)
 {
     vector_each(event, &header->events)
-        link_format(header, *event);
-    header->revision++;
+        TRY(link_format(header, *event));
+    return NULL;
+}
+
+static struct usp_error *join_ring(struct perf_header *header, struct perf_event *event)
+{
+    struct map_entry *entry = map_insert(&header->last_of_config, event->attr.config, NULL);
+    TRY_ALLOC(entry);
+    struct perf_event *last = entry->pointer ?: event;
+    event->next_of_config = last->next_of_config;
+    entry->pointer = last->next_of_config = event;
+    return NULL;
+}
+
+/* The earliest event of the ring, which leaves it; or NULL. */
+static struct perf_event *leave_ring(struct perf_header *header, uint64_t config)
+{
+    struct perf_event *last = map_get_pointer(&header->last_of_config, config);
+    if (!last)
+        return NULL;
+    struct perf_event *first = last->next_of_config;
+    last->next_of_config = first->next_of_config;
+    if (first == last)
+        map_remove(&header->last_of_config, config);
+    return first;
 }
 
 /* The size that an attr claims; the first version left it 0. */
@@ -66,9 +92,10 @@ struct usp_error *perf_header_add_event(struct perf_header *header, struct bytes
     event->index = header->events.count;
     event->stored_attr = (struct bytes){stored, size};
     event->layout = sample_layout_of(event->stored_attr);
-    link_format(header, event);
+    header->has_stack_copies |= (event->layout.fields & PERF_SAMPLE_STACK_USER) != 0;
     TRY_ALLOC(vector_push(&header->events, event));
-    header->revision++;
+    TRY(link_format(header, event));
+    TRY(join_ring(header, event));
     for (struct cursor cursor = perf_cursor(header, ids); cursor_left(&cursor) >= sizeof(uint64_t);)
         TRY(add_id(header, event, cursor_u64(&cursor)));
     return NULL;
@@ -81,9 +108,8 @@ struct usp_error *perf_header_name_event(struct perf_header *header, struct perf
     if (!length)
         return NULL;
     const char *copy = arena_copy(&header->storage, name.data, length);
-    TRY_ALLOC(copy);
+    TRY_ALLOC(copy && vector_push(&header->changes, event));
     event->name = copy;
-    header->revision++;
     return NULL;
 }
 
@@ -116,9 +142,9 @@ static struct usp_error *read_event_update(struct perf_header *header, struct cu
 static struct usp_error *read_event_type(struct perf_header *header, struct cursor *body)
 {
     uint64_t config = cursor_u64(body);
-    vector_each(event, &header->events)
-        if ((*event)->attr.config == config && !(*event)->name)
-            return perf_header_name_event(header, *event, rest_of(body));
+    for (struct perf_event *event; (event = leave_ring(header, config));)
+        if (!event->name)
+            return perf_header_name_event(header, event, rest_of(body));
     return NULL;
 }
 

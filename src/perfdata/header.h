@@ -18,13 +18,17 @@ struct perf_event {
     const char *name;         /* NULL until the file names it */
     const char *trace_format; /* or NULL */
     VECTOR(uint64_t) ids;
+    struct perf_event *next_of_config;
 };
 
 struct perf_header {
     bool big_endian;
     VECTOR(struct perf_event *) events;
     struct map events_by_id;
-    uint64_t revision; /* grows with each change to an event */
+    VECTOR(struct perf_event *) changes; /* an event each time that it gets a name or a format */
+    struct map last_of_config;           /* rings of the events that EVENT_TYPE may yet name */
+    unsigned pass_count;                 /* of features that concern all events */
+    bool has_stack_copies;
 
     const char *host, *release, *arch, *command; /* each may be NULL */
     uint32_t cpu_count;
@@ -62,7 +66,7 @@ MUST_USE struct usp_error *perf_header_read_record(struct perf_header *header, u
 MUST_USE struct usp_error *perf_header_name_event(struct perf_header *header,
                                                   struct perf_event *event, struct bytes name);
 /* Gives each tracepoint event its format, once both are known. */
-void perf_header_link_formats(struct perf_header *header);
+MUST_USE struct usp_error *perf_header_link_formats(struct perf_header *header);
 /* Of size 0 if the file gives none. */
 struct build_id perf_header_build_id(const struct perf_header *header, const char *path);
 
