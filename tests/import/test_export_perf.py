@@ -12,6 +12,9 @@ from support.perf_file import IN_KERNEL, IN_USER, KERNEL_TEXT, PerfFile, small_p
 from support.product import UNSPOOL, folded, info, jsonl, run, unspool
 from support.programs import program
 
+# Above the kernel's limit. perf looks for a living process's files in its mount namespace.
+PID = 5_000_000
+
 
 def export(*arguments, **options):
     return unspool("export", "--format", "perf", "--idle", *arguments, "-o", "out.data", **options)
@@ -89,12 +92,14 @@ def test_bundle_names_every_frame_without_the_binaries(kernel):
 
 
 def test_bundle_names_the_kernel_generated_code_and_namesakes():
-    made = small_profile(0)
+    made = PerfFile()
+    made.comm(PID, "app")
+    made.mmap(PID, 0x400000, "/absent/app", build_id=b"\x11" * 20)
     made.map_kernel()
-    made.mmap(7, 0x500000, "/absent/app", build_id=b"\x22" * 20)
-    made.mmap(7, 0x600000, "//anon", offset=0x600000)
-    made.mmap(7, 0x700000, "[vdso]")
-    made.sample(7, 1, IN_KERNEL, 0xFFFFFFFFC0000010, KERNEL_TEXT + 0x2010, IN_USER, 0x400100,
+    made.mmap(PID, 0x500000, "/absent/app", build_id=b"\x22" * 20)
+    made.mmap(PID, 0x600000, "//anon", offset=0x600000)
+    made.mmap(PID, 0x700000, "[vdso]")
+    made.sample(PID, 1, IN_KERNEL, 0xFFFFFFFFC0000010, KERNEL_TEXT + 0x2010, IN_USER, 0x400100,
                 0x500301, 0x600401, 0x700501)
     pathlib.Path("in.data").write_bytes(made.as_file())
     pathlib.Path("kallsyms").write_text(
@@ -122,10 +127,10 @@ def test_folded_stacks_become_weighted_samples():
 def test_two_recordings_with_the_same_pid_and_addresses():
     for name in ("first", "second"):
         made = PerfFile()
-        made.comm(7, name)
-        made.mmap(7, 0x400000, f"/absent/{name}")
+        made.comm(PID, name)
+        made.mmap(PID, 0x400000, f"/absent/{name}")
         for time in range(1, 6):
-            made.sample(7, time, 0x400100)
+            made.sample(PID, time, 0x400100)
         pathlib.Path(name).write_bytes(made.as_file())
     export("first", "second", "--bundle", "bundle")
     assert stacks_in_perf("--symfs", "bundle") == {
@@ -156,8 +161,8 @@ def test_bundle_stays_in_its_folder():
     made = PerfFile()
     paths = ["/../outside", "/a", "/a/b", "/link/beyond", "/kallsyms", "/" + "x" * 300, "/c/.."]
     for number, path in enumerate(paths, 1):
-        made.mmap(7, number << 20, path)
-        made.sample(7, number, number << 20 | 0x10)
+        made.mmap(PID, number << 20, path)
+        made.sample(PID, number, number << 20 | 0x10)
     pathlib.Path("in.data").write_bytes(made.as_file())
     pathlib.Path("bundle").mkdir()
     pathlib.Path("bundle/link").symlink_to("..")
