@@ -36,6 +36,12 @@ __attribute__((no_sanitize("address", "thread"))) bool peek(void *copy, uint64_t
     return true;
 }
 
+void peek_up_to(void *copy, uint64_t address, size_t size)
+{
+    if (!peek(copy, address, size))
+        peek(copy, address, MIN(size, OWN_PAGE_SIZE - address % OWN_PAGE_SIZE));
+}
+
 uint64_t stack_extent_reach(struct stack_extent *extent, uint64_t sp)
 {
     /* glibc keeps a thread's descriptor just above its stack, but for the first thread's. */

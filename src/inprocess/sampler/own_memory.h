@@ -7,6 +7,8 @@
 
 /* False, and no fault, unless all of it is readable. */
 bool peek(void *copy, uint64_t address, size_t size);
+/* Leaves out the part that lies in a second page, if that is unreadable. */
+void peek_up_to(void *copy, uint64_t address, size_t size);
 
 /* The readable pages below the top of a thread's own stack, which stay while the thread does. */
 struct stack_extent {

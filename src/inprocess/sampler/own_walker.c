@@ -1,6 +1,7 @@
 #include "inprocess/sampler/own_walker.h"
 
 #include "base/clock.h"
+#include "inprocess/sampler/frameless.h"
 #include "inprocess/sampler/loaded_code.h"
 #include "inprocess/sampler/own_memory.h"
 #include "unwind/walk.h"
@@ -8,6 +9,7 @@
 #define CACHE_SIZE 4096
 #define MAX_GENERAL_RULES 128
 #define WINDOW_SIZE 2048ULL
+#define RETURN 0xc3
 /* How long generated code is believed to stay executable. */
 #define GENERATED_CODE_LIFE NS_PER_SECOND
 /* After a search of the mappings in vain, none is made for so many times as long. */
@@ -16,6 +18,7 @@
 struct region {
     uint64_t checked_in; /* the last walk that found it still there */
     uint64_t expires;    /* 0 for code from the dynamic linker */
+    uint64_t inode;      /* for other code */
     struct loaded_code code;
 };
 
@@ -91,11 +94,16 @@ STEPPER_INLINE bool host_read(struct stepper *stepper, uint64_t address, bool is
     return true;
 }
 
+/* Code that makes no frame is stepped as if at its return. */
 STEPPER_INLINE uint64_t host_code(struct stepper *stepper)
 {
-    uint64_t code = 0, pc = stepper->walk.pc;
-    if (!peek(&code, pc, sizeof(code)))
-        peek(&code, pc, MIN(sizeof(code), OWN_PAGE_SIZE - pc % OWN_PAGE_SIZE));
+    uint64_t code = 0, pc = stepper->walk.pc, top;
+    bool is_generated = stepper->regions[stepper->region_number].expires;
+    if ((!is_generated && is_in_plt_entry(pc)) ||
+        (host_read(stepper, stepper->walk.registers[REGISTER_SP], true, &top) &&
+         is_in_frameless_callee(pc, top)))
+        return RETURN;
+    peek_up_to(&code, pc, sizeof(code));
     return code;
 }
 
@@ -143,7 +151,8 @@ static bool is_current(struct stepper *stepper, struct region *region, uint64_t 
     if (is_same && region->expires && region->expires < stepper->now) {
         is_same = find_generated_code(stepper, address) &&
                   stepper->description.start == region->code.start &&
-                  stepper->description.end == region->code.end;
+                  stepper->description.end == region->code.end &&
+                  stepper->description.inode == region->inode;
         region->expires = stepper->now + GENERATED_CODE_LIFE;
     }
     if (!is_same)
@@ -166,6 +175,7 @@ static uint32_t add_region(struct stepper *stepper, uint64_t address,
             return 0;
         region.code = (struct loaded_code){description->start, description->end, *object};
         region.expires = stepper->now + GENERATED_CODE_LIFE;
+        region.inode = description->inode;
     }
     description->number = stepper->region_count + 1;
     stepper->is_full |= description->number == MAX_REGIONS;
@@ -270,7 +280,7 @@ static inline void skim(struct stepper *stepper)
         cfa += cached->rule.operand;
         if (UNLIKELY(cfa - WORD_SIZE - start >= size || cfa == sp))
             break;
-        uint64_t caller = load_word(cfa - WORD_SIZE), bp_below = cached->rule.saved[1];
+        uint64_t caller = load_word(cfa - WORD_SIZE), bp_below = cached->rule.saved[SAVED_BP];
         if (UNLIKELY(!caller))
             break;
         *frame = pack_frame(pc, cached->region, true);
@@ -339,7 +349,8 @@ bool own_walk(struct own_walker *walker, const mcontext_t *registers, uint64_t n
     stepper->direct_size = room < WORD_SIZE ? 0 : room - WORD_SIZE + 1;
     walk_from(stepper, registers, stack->capacity, true);
     /* The second try has empty tables if those were full, and follows every register. */
-    if (UNLIKELY(stepper->is_full || stepper->walk.status == STACK_UNSUPPORTED_RULE))
+    if (UNLIKELY(stepper->is_full || stepper->walk.status == STACK_UNSUPPORTED_RULE ||
+                 !(stepper->walk.known >> REGISTER_BP & 1)))
         walk_from(stepper, registers, stack->capacity, false);
     stack->depth = stepper->walk.depth;
     stack->status = stepper->is_full ? STACK_TABLE_SPACE : stepper->walk.status;
