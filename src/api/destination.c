@@ -4,9 +4,10 @@
 
 struct usp_error *callback_write(void *callback, const void *data, size_t size)
 {
-    const struct callback *own = callback;
-    int number = own->write(own->context, data, size);
-    return number ? error_system(abs(number), "the write callback failed") : NULL;
+    struct callback *own = callback;
+    if (!own->failure)
+        own->failure = own->write(own->context, data, size);
+    return own->failure ? error_system(abs(own->failure), "the write callback failed") : NULL;
 }
 
 struct usp_error *check_one_destination(const char *output, usp_write_function *write)
@@ -60,6 +61,7 @@ struct usp_error *destination_end(struct destination *destination)
     TRY(destination_begin(destination));
     if (destination->hub)
         return hub_close(destination->hub);
+    HOLD(&destination->mutex);
     AUTO(chunk) *end = NULL;
     TRY(copy_end(&destination->tally, &end));
     return callback_write(&destination->callback, end->bytes, end->size);

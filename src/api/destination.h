@@ -8,6 +8,7 @@
 struct callback {
     usp_write_function *write;
     void *context;
+    int failure; /* an errno value; what follows a hole would be of no use */
 };
 
 /* Fits outlet.write. */

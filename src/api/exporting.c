@@ -4,6 +4,7 @@
 
 #include "api/arguments.h"
 #include "api/destination.h"
+#include "api/host_settings.h"
 #include "api/reading.h"
 #include "base/io.h"
 #include "stream/place.h"
@@ -56,6 +57,36 @@ static struct usp_error *export_to_file(const struct export_format *format,
                                                  : NULL;
 }
 
+/* The program's callbacks run in its own locale. */
+struct host {
+    struct host_settings settings;
+    struct callback callback;
+    usp_notice_function *notice;
+};
+
+static struct usp_error *write_to_host(void *context, const void *data, size_t size)
+{
+    struct host *host = context;
+    locale_t own = uselocale(host->settings.host_locale);
+    struct usp_error *error = callback_write(&host->callback, data, size);
+    uselocale(own);
+    return error;
+}
+
+static void tell_host(void *context, const char *message)
+{
+    const struct host *host = context;
+    locale_t own = uselocale(host->settings.host_locale);
+    if (host->notice)
+        host->notice(host->callback.context, message);
+    uselocale(own);
+}
+
+static void leave_to_host(struct host *host)
+{
+    host_settings_restore(&host->settings);
+}
+
 struct usp_error *usp_export(struct usp_recording *recording,
                              const struct usp_export_options *options)
 {
@@ -64,15 +95,17 @@ struct usp_error *usp_export(struct usp_recording *recording,
     TRY(READ_SIZED(own, options));
     const struct export_format *format;
     TRY(choose_format(&own, &format));
+    CLEANUP(leave_to_host)
+    struct host host = {.callback = {own.write, own.context}, .notice = own.notice};
     CLEANUP(free_filter) struct filter filter = {0};
     TRY(read_filter(own.filter, &filter));
     filter.weight = (enum weight)own.weight;
     filter.wants_one_scale = format->adds_up;
-    struct observer observer = observer_for(own.notice, own.context);
+    struct observer observer = observer_for(tell_host, &host);
     AUTO(selection) *selection = NULL;
     TRY(selection_new(recording->recording, &filter, &observer, &selection));
-    struct callback callback = {own.write, own.context};
-    CLEANUP(outlet_free) struct outlet out = {callback_write, &callback};
+    TRY(host_settings_set_aside(&host.settings, own.output));
+    CLEANUP(outlet_free) struct outlet out = {write_to_host, &host};
     struct export_job job = {.selection = selection,
                              .out = &out,
                              .folder = format->writes_folder ? own.output : NULL,

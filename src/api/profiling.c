@@ -7,7 +7,6 @@
 #include "api/reading.h"
 #include "base/thread.h"
 #include "capture/capture.h"
-#include "profiler/jit_registry.h"
 #include "profiler/profiler.h"
 
 #define DEFAULT_SELF_FREQUENCY 1000
@@ -157,26 +156,4 @@ void usp_profiler_free(struct usp_profiler *profiler)
         return;
     error_discard(usp_profiler_stop(profiler));
     release(profiler);
-}
-
-struct usp_error *usp_jit_register(const struct usp_jit_code *code)
-{
-    struct usp_jit_code own;
-    TRY(READ_SIZED(own, code));
-    return jit_registry_add(&own);
-}
-
-struct usp_error *usp_jit_move(uint64_t from, uint64_t to)
-{
-    return jit_registry_move(from, to);
-}
-
-void usp_jit_retire(uint64_t address, uint64_t size)
-{
-    jit_registry_retire(address, size);
-}
-
-void usp_jit_set_resolver(usp_jit_resolver *resolver, void *context)
-{
-    jit_registry_set_resolver(resolver, context);
 }

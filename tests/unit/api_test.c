@@ -2,8 +2,10 @@
 #include "support/unit.h"
 
 #include <errno.h>
+#include <locale.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #define SIZED(type, ...) (&(struct type){sizeof(struct type), __VA_ARGS__})
@@ -116,6 +118,69 @@ TEST(exports_pass_on_failures_and_damage)
     assert_error(usp_export(recording, NULL), USP_ERROR_USAGE, "either");
 }
 
+static int refuse_the_second(void *calls, const void *data, size_t size)
+{
+    (void)data, (void)size;
+    return ++*(int *)calls == 2 ? EIO : 0;
+}
+
+TEST(a_callback_that_failed_is_not_called_again)
+{
+    int calls = 0;
+    struct usp_writer *writer;
+    assert_ok(
+        usp_writer_open(SIZED(usp_writer_options, NULL, refuse_the_second, NULL, &calls), &writer));
+    assert_ok(usp_writer_add(writer, SIZED(usp_sample, "bytes")));
+    assert_error(usp_writer_flush(writer), USP_ERROR_SYSTEM, "callback failed");
+    assert_error(usp_writer_close(writer), USP_ERROR_SYSTEM, "callback failed");
+    assert_int_equal(calls, 2);
+}
+
+TEST(a_write_that_raises_a_signal_is_only_an_error)
+{
+    AUTO_BUFFER bytes = {0};
+    write_three_samples(&bytes);
+    AUTO(usp_recording) *recording = NULL;
+    assert_ok(usp_recording_open_memory(bytes.data, bytes.size, &recording));
+    struct usp_writer *writer;
+    struct rlimit former;
+    signal(SIGXFSZ, SIG_DFL);
+    require(!getrlimit(RLIMIT_FSIZE, &former) &&
+            !setrlimit(RLIMIT_FSIZE, &(struct rlimit){1, former.rlim_max}));
+    struct usp_error *errors[] = {
+        usp_export(recording, SIZED(usp_export_options, "folded", "limited")),
+        usp_export(recording, SIZED(usp_export_options, "ctf", "limited.ctf")),
+        usp_writer_open(SIZED(usp_writer_options, "limited"), &writer) ?: usp_writer_close(writer),
+    };
+    require(!setrlimit(RLIMIT_FSIZE, &former));
+    for (size_t i = 0; i < ARRAY_SIZE(errors); i++)
+        assert_error(errors[i], USP_ERROR_SYSTEM, "too large");
+}
+
+static int check_for_comma(void *text, const void *data, size_t size)
+{
+    return *localeconv()->decimal_point == ',' ? usp_buffer_write(text, data, size) : EDOM;
+}
+
+TEST(the_programs_locale_is_for_its_callbacks_and_not_for_exports)
+{
+    AUTO_BUFFER bytes = {0}, plain = {0}, local = {0};
+    write_three_samples(&bytes);
+    AUTO(usp_recording) *recording = NULL;
+    assert_ok(usp_recording_open_memory(bytes.data, bytes.size, &recording));
+    assert_ok(usp_export(recording,
+                         SIZED(usp_export_options, "svg", NULL, usp_buffer_write, NULL, &plain)));
+    /* NOLINTNEXTLINE(cert-env33-c): it complains of the other categories, and makes this one */
+    require(system("printf 'LC_NUMERIC\\ndecimal_point \",\"\\nthousands_sep \"\"\\n"
+                   "grouping -1\\nEND LC_NUMERIC\\n' | localedef -c ./comma 2>/dev/null") >= 0);
+    require(!setenv("LOCPATH", ".", true) && setlocale(LC_NUMERIC, "comma"));
+    assert_ok(usp_export(recording,
+                         SIZED(usp_export_options, "svg", NULL, check_for_comma, NULL, &local)));
+    assert_string_equal(localeconv()->decimal_point, ",");
+    setlocale(LC_NUMERIC, "C");
+    require(plain.data && local.data && !strcmp(plain.data, local.data));
+}
+
 TEST(an_import_replaces_nothing_until_it_has_something)
 {
     AUTO_FCLOSE FILE *stacks = fopen("in.folded", "w");
@@ -210,6 +275,9 @@ TEST(a_recorder_takes_new_targets_and_rates)
 
 RUN_TESTS(cmocka_unit_test(what_was_written_is_read_in_time_order_and_filtered),
           cmocka_unit_test(exports_pass_on_failures_and_damage),
+          cmocka_unit_test(a_callback_that_failed_is_not_called_again),
+          cmocka_unit_test(the_programs_locale_is_for_its_callbacks_and_not_for_exports),
+          cmocka_unit_test(a_write_that_raises_a_signal_is_only_an_error),
           cmocka_unit_test(an_import_replaces_nothing_until_it_has_something),
           cmocka_unit_test(structs_of_older_and_newer_headers_are_told_apart),
           cmocka_unit_test(a_recorder_is_started_controlled_and_closed),
