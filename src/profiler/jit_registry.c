@@ -189,11 +189,25 @@ struct usp_error *jit_registry_move(uint64_t from, uint64_t to)
     return insert(moved, now);
 }
 
+/* The resolver is asked after the sample, and would name whatever has taken the code's place. */
+static void retire_unregistered(uint64_t start, uint64_t size, uint64_t now)
+{
+    struct stay *stay = malloc(sizeof(*stay));
+    if (stay)
+        *stay = (struct stay){{.start = start, .size = size}, .since = now, .until = now};
+    if (stay && !vector_push(&registry.retired, stay))
+        free(stay);
+}
+
 void jit_registry_retire(uint64_t start, uint64_t size)
 {
     prepare_for_fork();
     HOLD(&registry.mutex);
-    retire_range(start, MIN(MAX(size, 1), UINT64_MAX - start), clock_now());
+    uint64_t now = clock_now();
+    size = MIN(MAX(size, 1), UINT64_MAX - start);
+    retire_range(start, size, now);
+    if (registry.is_watched && !is_resolving)
+        retire_unregistered(start, size, now);
 }
 
 void jit_registry_set_resolver(usp_jit_resolver *function, void *context)

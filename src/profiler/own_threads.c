@@ -14,11 +14,15 @@ struct own_thread {
     uint64_t last_scan;
 };
 
-/* The library's threads block all signals. They get their names only after they have started. */
+/*
+ * The library's threads block all signals. They get their names only after they have started. The
+ * program's own inherit its name, which may look like theirs.
+ */
 static bool is_library_thread(int32_t tid)
 {
-    char name[TASK_NAME_SIZE];
-    return read_thread_name(getpid(), tid, name) && starts_with(name, "usp-");
+    char name[TASK_NAME_SIZE], program[TASK_NAME_SIZE];
+    return read_thread_name(getpid(), tid, name) && starts_with(name, "usp-") &&
+           read_thread_name(getpid(), getpid(), program) && strcmp(name, program) != 0;
 }
 
 static struct usp_error *start_sampling(struct own_threads *threads, int32_t tid,
@@ -45,18 +49,24 @@ static struct usp_error *start_sampling(struct own_threads *threads, int32_t tid
     return NULL;
 }
 
-struct usp_error *own_threads_add(struct own_threads *threads, int32_t tid)
+/* A scan tries each thread once, but one that asks for itself is tried again. */
+static struct usp_error *add_thread(struct own_threads *threads, int32_t tid, bool has_asked)
 {
-    struct own_thread *known = map_get_pointer(&threads->threads, tid);
-    if (known) {
-        known->last_scan = threads->scan_number;
-        return NULL;
+    struct own_thread *thread = map_get_pointer(&threads->threads, tid);
+    bool is_new = !thread;
+    if (is_new) {
+        AUTO_FREE struct own_thread *made = calloc(1, sizeof(*made));
+        TRY_ALLOC(made && map_put_pointer(&threads->threads, tid, made));
+        thread = TAKE(made);
     }
-    AUTO_FREE struct own_thread *made = malloc(sizeof(*made));
-    TRY_ALLOC(made && map_put_pointer(&threads->threads, tid, made));
-    struct own_thread *thread = TAKE(made);
-    *thread = (struct own_thread){.last_scan = threads->scan_number};
-    return is_library_thread(tid) ? NULL : start_sampling(threads, tid, thread);
+    thread->last_scan = threads->scan_number;
+    bool is_wanted = has_asked ? !thread->sampled : is_new && !is_library_thread(tid);
+    return is_wanted ? start_sampling(threads, tid, thread) : NULL;
+}
+
+struct usp_error *own_threads_add_this(struct own_threads *threads)
+{
+    return add_thread(threads, gettid(), true);
 }
 
 static void count_blocked(struct own_thread *thread, int32_t tid)
@@ -81,17 +91,33 @@ static bool has_ended(int32_t tid)
     return tgkill(getpid(), tid, 0) && errno == ESRCH;
 }
 
+/* Consumes the error, which may be NULL. */
+static void tell_once(const struct own_threads *threads, bool *has_told, struct usp_error *error,
+                      const char *consequence)
+{
+    if (error && !*has_told)
+        observer_notice(threads->observer, "%s; %s", usp_error_message(error), consequence);
+    *has_told |= error_discard(error);
+}
+
+/* The /proc of another pid namespace would list a stranger's threads. */
+static struct usp_error *list_own_threads(id_list *tids)
+{
+    char own[16] = "";
+    if (readlink("/proc/self", own, sizeof(own) - 1) < 0 || strtol(own, NULL, 10) != getpid())
+        return error_new(USP_ERROR_NOT_FOUND, "/proc is not mounted for this pid namespace");
+    return list_threads(getpid(), tids);
+}
+
 struct usp_error *own_threads_scan(struct own_threads *threads)
 {
     CLEANUP(vector_free) id_list tids = {0};
-    TRY(list_threads(getpid(), &tids));
+    tell_once(threads, &threads->has_told_of_listing, list_own_threads(&tids),
+              "new threads are not found while that lasts");
     threads->scan_number++;
-    vector_each(tid, &tids) {
-        AUTO(usp_error) *error = own_threads_add(threads, *tid);
-        if (error && !threads->has_told_of_failure)
-            observer_notice(threads->observer, "%s; it is left out", usp_error_message(error));
-        threads->has_told_of_failure |= error != NULL;
-    }
+    vector_each(tid, &tids)
+        tell_once(threads, &threads->has_told_of_failure, add_thread(threads, *tid, false),
+                  "it is left out");
     tids.count = 0;
     map_each(entry, &threads->threads)
         if (((struct own_thread *)entry->pointer)->last_scan != threads->scan_number &&

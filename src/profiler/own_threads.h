@@ -12,12 +12,12 @@ struct own_threads {
     const struct observer *observer;
     struct map threads; /* by tid */
     uint64_t scan_number;
-    bool has_told_of_timers, has_told_of_failure;
+    bool has_told_of_timers, has_told_of_failure, has_told_of_listing;
 };
 
-/* Does nothing for a thread that is sampled already, or has ended. */
-MUST_USE struct usp_error *own_threads_add(struct own_threads *threads, int32_t tid);
-/* Adds new threads and retires ended ones. A thread that cannot be sampled is only a notice. */
+/* Samples the calling thread, unless it is sampled already. */
+MUST_USE struct usp_error *own_threads_add_this(struct own_threads *threads);
+/* Adds new threads and retires ended ones. Threads that are out of reach are only a notice. */
 MUST_USE struct usp_error *own_threads_scan(struct own_threads *threads);
 void own_threads_count_blocked(struct own_threads *threads);
 /* Stops all sampling and closes the channels. */

@@ -165,6 +165,15 @@ static void register_fork_handler(void)
     pthread_atfork(NULL, NULL, forget_in_child);
 }
 
+/* Programs that take their signals by sigwait or signalfd would get an empty profile. */
+static void tell_if_blocked(const struct observer *observer)
+{
+    sigset_t blocked;
+    if (!pthread_sigmask(SIG_BLOCK, NULL, &blocked) && sigismember(&blocked, SAMPLING_SIGNAL))
+        observer_notice(observer, "this thread blocks SIGURG, so it and the threads that it starts "
+                                  "are not sampled; leave that signal out of its mask");
+}
+
 static struct usp_error *begin_sampling(struct profiler *profiler)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -179,7 +188,8 @@ static struct usp_error *begin_sampling(struct profiler *profiler)
     int number = sampling_signal_claim(sigaction);
     if (number)
         return error_system(number, "cannot handle SIGURG");
-    TRY(own_threads_add(&profiler->threads, gettid()));
+    tell_if_blocked(profiler->threads.observer);
+    TRY(own_threads_add_this(&profiler->threads));
     TRY(own_threads_scan(&profiler->threads));
     TRY(thread_start(&profiler->thread, "usp-profiler", run, profiler));
     profiler->has_thread = true;
@@ -208,7 +218,7 @@ struct usp_error *profiler_add_this_thread(struct profiler *profiler)
 {
     HOLD(&profiler->mutex);
     TRY(check_health(profiler));
-    return profiler->is_stopping ? NULL : own_threads_add(&profiler->threads, gettid());
+    return profiler->is_stopping ? NULL : own_threads_add_this(&profiler->threads);
 }
 
 static struct usp_error *finish_names(struct profiler *profiler)

@@ -89,6 +89,11 @@ def test_the_programs_own_handlers_sleeps_and_errno_work(way):
     assert samples_in(folded(FILE), "own_handlers", "spin") >= 100
 
 
+def test_a_handler_that_strict_c_installs_gets_only_its_own_signal():
+    play("preloaded", "strict_handler")
+    assert samples_in(folded(FILE), "strict_handler", "spin") >= 100
+
+
 @both_ways
 def test_samples_behind_a_blocked_signal_are_counted(way):
     play(way, "blocking")
@@ -123,6 +128,13 @@ def test_stress_of_64_threads(way):
     assert samples_in(folded(FILE), "stress_once") >= 100
     # TSan holds signals back until the registers that came with them are stale.
     assert share_whole() >= 0.97 or (way == "itself" and "-fsanitize=thread" in sanitizer_flags())
+
+
+@pytest.mark.privileged
+def test_it_says_when_proc_is_of_another_pid_namespace():
+    result = play("itself", "sorting", through=("unshare", "--pid", "--fork"))
+    assert result.stderr.count("new threads are not found") == 1
+    assert samples_in(folded(FILE), "sorting") >= 100
 
 
 def test_closed_descriptors_and_a_kill_lose_nothing():

@@ -1,14 +1,21 @@
 /* Snapshots, labels, fork and generated code, in a process that profiles itself. */
 #include "support/unit.h"
 
+#include <errno.h>
+#include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "inprocess/sampler/sampled_thread.h"
 #include "profiler/jit_registry.h"
+#include "profiler/own_threads.h"
 
 #define SIZED(type, ...) (&(struct type){sizeof(struct type), __VA_ARGS__})
 #define AUTO_BUFFER CLEANUP(usp_buffer_free) struct usp_buffer
@@ -111,6 +118,39 @@ TEST(a_resolver_is_asked_once_and_only_about_sampled_code)
     assert_null(strstr(folded(profiler, NULL, 0), "[jit]"));
 }
 
+static pthread_mutex_t runtime = PTHREAD_MUTEX_INITIALIZER;
+static const char *occupant;
+
+static void resolve_occupant(void *context, uint64_t address, uint64_t time)
+{
+    (void)context, (void)time;
+    HOLD(&runtime);
+    usp_error_free(usp_jit_register(SIZED(usp_jit_code, address & -64ULL, 64, occupant)));
+}
+
+TEST(a_late_answer_does_not_name_the_code_that_was_there_before)
+{
+    uint64_t page = generate();
+    usp_jit_set_resolver(resolve_occupant, NULL);
+    AUTO(usp_profiler) *profiler = start();
+    {
+        HOLD(&runtime);
+        assert_ok(usp_label_set("step", "1"));
+        run_for(page, 20);
+        usp_jit_retire(page, 64);
+        occupant = "successor";
+    }
+    assert_ok(usp_label_set("step", "2"));
+    run_for(page, 20);
+    usp_label_clear();
+    assert_ok(usp_profiler_stop(profiler));
+    usp_jit_set_resolver(NULL, NULL);
+    usp_jit_retire(page, PAGE);
+    assert_non_null(strstr(folded(profiler, "step=1", 0), ";[jit]"));
+    assert_null(strstr(folded(profiler, "step=1", 0), "successor"));
+    assert_non_null(strstr(folded(profiler, "step=2", 0), ";successor "));
+}
+
 struct totals {
     uint64_t samples, dropped;
 };
@@ -165,6 +205,138 @@ TEST(snapshots_and_what_they_dropped_add_up_to_the_output)
     struct totals last = take(profiler, 0);
     assert_true(sum >= 30);
     assert_int_equal(sum + last.samples + last.dropped, totals_of(&output).samples);
+}
+
+static atomic_bool is_found;
+
+static void *work_until_found(void *code)
+{
+    error_discard(usp_label_set("thread", "second"));
+    while (!is_found)
+        run_for((uint64_t)code, 1);
+    return NULL;
+}
+
+static bool finds_a_new_thread(struct usp_profiler *profiler)
+{
+    pthread_t thread;
+    is_found = false;
+    require(!pthread_create(&thread, NULL, work_until_found, (void *)generate()));
+    for (int tries = 0; tries < 1000 && !*folded(profiler, "thread=second", 0); tries++)
+        usleep(10000);
+    is_found = true;
+    pthread_join(thread, NULL);
+    return *folded(profiler, "thread=second", 0);
+}
+
+TEST(a_program_may_have_a_name_like_the_librarys_threads)
+{
+    char former[THREAD_NAME_SIZE];
+    prctl(PR_GET_NAME, former);
+    prctl(PR_SET_NAME, "usp-agent");
+    AUTO(usp_profiler) *profiler = start();
+    run_for(generate(), 30);
+    assert_true(take(profiler, 0).samples);
+    assert_true(finds_a_new_thread(profiler));
+    prctl(PR_SET_NAME, former);
+}
+
+static atomic_uint notice_count;
+static char first_notice[256];
+
+static void keep_notice(void *context, const char *message)
+{
+    (void)context;
+    if (!notice_count)
+        snprintf(first_notice, sizeof(first_notice), "%s", message);
+    notice_count++;
+}
+
+static rlim_t limit_descriptors(rlim_t count)
+{
+    struct rlimit former;
+    require(!getrlimit(RLIMIT_NOFILE, &former) &&
+            !setrlimit(RLIMIT_NOFILE, &(struct rlimit){count, former.rlim_max}));
+    return former.rlim_cur;
+}
+
+TEST(sampling_outlasts_a_shortage_of_descriptors)
+{
+    AUTO(usp_profiler) *profiler = NULL;
+    notice_count = 0;
+    assert_ok(usp_profiler_start(SIZED(usp_profiler_options, .notice = keep_notice), &profiler));
+    unsigned before = notice_count;
+    rlim_t former = limit_descriptors(0);
+    for (int tries = 0; tries < 1000 && notice_count == before; tries++)
+        usleep(10000);
+    limit_descriptors(former);
+    assert_true(finds_a_new_thread(profiler));
+    assert_ok(usp_profiler_stop(profiler));
+    assert_true(notice_count > before);
+}
+
+static struct usp_error *ignore_tracking(void *context, const struct tracking *record)
+{
+    (void)context, (void)record;
+    return NULL;
+}
+
+TEST(a_thread_that_could_not_be_sampled_may_ask_again)
+{
+    struct own_threads threads = {{NS_PER_SECOND, 16 << 10, 16, USP_CLOCK_TIMER}};
+    struct capture_consumer consumer = {.tracking = ignore_tracking};
+    struct rlimit former;
+    AUTO(binary_set) *binaries = NULL;
+    assert_ok(binary_set_new(&(struct binary_set_options){0}, &binaries));
+    assert_ok(harvester_new(binaries, &consumer, &threads.harvester));
+    require(!getrlimit(RLIMIT_SIGPENDING, &former) &&
+            !setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){0, former.rlim_max}));
+    assert_ok(own_threads_scan(&threads));
+    assert_error(own_threads_add_this(&threads), USP_ERROR_SYSTEM, "cannot sample thread");
+    require(!setrlimit(RLIMIT_SIGPENDING, &former));
+    assert_ok(own_threads_add_this(&threads));
+    own_threads_stop(&threads);
+    harvester_free(threads.harvester);
+}
+
+/* It stays in /proc, and keeps its clock, for as long as the process lives. */
+static void *try_the_first_thread(void *unused)
+{
+    struct trigger trigger;
+    while (!trigger_open(&trigger, getpid(), NS_PER_SECOND, USP_CLOCK_PERF_EVENT)) {
+        trigger_start(&trigger);
+        trigger_close(&trigger);
+    }
+    _exit(trigger_open(&trigger, getpid(), NS_PER_SECOND, USP_CLOCK_AUTO));
+    return unused;
+}
+
+TEST(a_thread_that_has_ended_is_no_reason_for_a_timer)
+{
+    struct trigger trigger;
+    if (trigger_open(&trigger, gettid(), NS_PER_SECOND, USP_CLOCK_PERF_EVENT))
+        skip();
+    assert_int_equal(trigger_start(&trigger), 0);
+    trigger_close(&trigger);
+    int status = -1;
+    pthread_t thread;
+    pid_t child = fork();
+    if (!child && !pthread_create(&thread, NULL, try_the_first_thread, NULL))
+        syscall(SYS_exit, 0);
+    waitpid(child, &status, 0);
+    assert_int_equal(WEXITSTATUS(status), ESRCH);
+}
+
+TEST(a_start_behind_a_blocked_signal_gives_a_notice)
+{
+    sigset_t all, former;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &former);
+    AUTO(usp_profiler) *profiler = NULL;
+    notice_count = 0;
+    assert_ok(usp_profiler_start(SIZED(usp_profiler_options, .notice = keep_notice), &profiler));
+    pthread_sigmask(SIG_SETMASK, &former, NULL);
+    assert_non_null(strstr(first_notice, "blocks SIGURG"));
 }
 
 static bool profile_the_child(struct usp_profiler *parents, uint64_t page)
@@ -255,6 +427,12 @@ TEST(the_registry_agrees_with_a_log_of_its_changes)
 
 RUN_TESTS(cmocka_unit_test(code_keeps_the_name_that_it_had_when_it_ran),
           cmocka_unit_test(a_resolver_is_asked_once_and_only_about_sampled_code),
+          cmocka_unit_test(a_late_answer_does_not_name_the_code_that_was_there_before),
+          cmocka_unit_test(a_program_may_have_a_name_like_the_librarys_threads),
+          cmocka_unit_test(sampling_outlasts_a_shortage_of_descriptors),
+          cmocka_unit_test(a_thread_that_could_not_be_sampled_may_ask_again),
+          cmocka_unit_test(a_thread_that_has_ended_is_no_reason_for_a_timer),
+          cmocka_unit_test(a_start_behind_a_blocked_signal_gives_a_notice),
           cmocka_unit_test(snapshots_and_what_they_dropped_add_up_to_the_output),
           cmocka_unit_test(there_is_one_profiler_for_each_process),
           cmocka_unit_test(labels_are_replaced_removed_and_bounded),

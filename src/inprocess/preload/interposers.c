@@ -13,7 +13,8 @@
 #define NEXT(name) ((__typeof__(name) *)find_next(&next.name, #name))
 
 static struct {
-    _Atomic(void *) pthread_create, thrd_create, sigaction, signal, sigprocmask, pthread_sigmask;
+    _Atomic(void *) pthread_create, thrd_create, sigaction, signal, __sysv_signal, sigprocmask,
+        pthread_sigmask;
 } next;
 
 static void *find_next(_Atomic(void *) *known, const char *name)
@@ -53,7 +54,8 @@ __attribute__((constructor)) static void join_at_start(void)
 {
     int number = errno;
     /* Signal handlers call these, and dlsym is not safe there. */
-    (void)NEXT(signal), (void)NEXT(sigprocmask), (void)NEXT(pthread_sigmask);
+    (void)NEXT(signal), (void)NEXT(__sysv_signal), (void)NEXT(sigprocmask),
+        (void)NEXT(pthread_sigmask);
     if (guest_join(NEXT(sigaction)))
         lift_inherited_block();
     errno = number;
@@ -90,14 +92,26 @@ EXPORTED int sigaction(int sig, const struct sigaction *act, struct sigaction *o
     return NEXT(sigaction)(sig, &copy, oact);
 }
 
-EXPORTED sighandler_t signal(int sig, sighandler_t handler)
+static sighandler_t set_handler(__typeof__(signal) *next_function, int sig, sighandler_t handler,
+                                unsigned flags)
 {
     if (sig != SAMPLING_SIGNAL || handler == SIG_ERR || !guest_is_joined())
-        return NEXT(signal)(sig, handler);
+        return next_function(sig, handler);
     struct sigaction old;
-    sampling_signal_exchange(&(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART},
+    sampling_signal_exchange(&(struct sigaction){.sa_handler = handler, .sa_flags = (int)flags},
                              &old);
     return old.sa_handler;
+}
+
+EXPORTED sighandler_t signal(int sig, sighandler_t handler)
+{
+    return set_handler(NEXT(signal), sig, handler, SA_RESTART);
+}
+
+/* What signal means in a program that is compiled as strict C. */
+EXPORTED sighandler_t __sysv_signal(int sig, sighandler_t handler)
+{
+    return set_handler(NEXT(__sysv_signal), sig, handler, SA_RESETHAND | SA_NODEFER);
 }
 
 struct thread_start {

@@ -82,7 +82,7 @@ int trigger_open(struct trigger *trigger, int32_t tid, uint64_t period, enum usp
     if (clock == USP_CLOCK_TIMER)
         return open_timer(trigger);
     int number = open_event(trigger);
-    return number && clock == USP_CLOCK_AUTO ? open_timer(trigger) : number;
+    return number && number != ESRCH && clock == USP_CLOCK_AUTO ? open_timer(trigger) : number;
 }
 
 int trigger_start(struct trigger *trigger)

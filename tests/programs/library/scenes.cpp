@@ -238,6 +238,17 @@ FRAME void own_handlers()
     expect(profiling, "SIGPROF never came");
 }
 
+// As a program does that is compiled with -std=c11.
+FRAME void strict_handler()
+{
+    __sysv_signal(SIGURG, [](int) { urgent++; });
+    spin(50);
+    expect(!urgent, "the handler got the sampler's signal");
+    raise(SIGURG);
+    expect(urgent == 1 && __sysv_signal(SIGURG, SIG_DFL) == SIG_DFL,
+           "the handler did not run once");
+}
+
 FRAME void blocking()
 {
     sigset_t urgent_only;
@@ -333,10 +344,19 @@ int main(int argc, char **argv)
         const char *name;
         void (*play)();
     } scenes[] = {
-        {"sorting", sorting},   {"signals", signals}, {"exceptions", exceptions},
-        {"fibers", fibers},     {"threads", threads}, {"plugins", plugins},
-        {"blocking", blocking}, {"closing", closing}, {"own_handlers", own_handlers},
-        {"dying", dying},       {"forks", forks},     {"stress", stress},
+        {"sorting", sorting},
+        {"signals", signals},
+        {"exceptions", exceptions},
+        {"fibers", fibers},
+        {"threads", threads},
+        {"plugins", plugins},
+        {"blocking", blocking},
+        {"closing", closing},
+        {"own_handlers", own_handlers},
+        {"dying", dying},
+        {"forks", forks},
+        {"stress", stress},
+        {"strict_handler", strict_handler},
     };
 #ifdef PROFILES_ITSELF
     usp_profiler_options options = {sizeof(options), "unspool.spool"};
