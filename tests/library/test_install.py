@@ -170,6 +170,15 @@ def test_each_command_has_a_page_with_all_of_its_options(prefix):
         assert set(options) <= set(re.findall(r"--[\w-]+", page(f"unspool-{command}")))
 
 
+def test_the_links_between_the_guides_work(prefix):
+    links = [
+        page.parent / target
+        for page in (prefix / "share/doc/unspool").rglob("*.md")
+        for target in re.findall(r"\]\(([\w./-]+\.(?:md|png))[#)]", page.read_text())
+    ]
+    assert len(links) > 20 and [link for link in links if not link.exists()] == []
+
+
 def test_bash_completes(prefix):
     def offers(*words):
         script = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); '
