@@ -6,7 +6,14 @@
  * A struct that starts with `size` may grow. Zero it, set `size` to its sizeof, then set what you
  * need: a zero field means the default, and so does a null pointer for the whole struct. Strings
  * and lists are read during the call only. Lists of strings end with NULL. Times are nanoseconds
- * on CLOCK_MONOTONIC. Callbacks must return normally, not by an exception or longjmp.
+ * on CLOCK_MONOTONIC.
+ *
+ * In such a struct from the library, `size` says which fields it has. Other structs never change.
+ * Enums, flags and sets of strings may gain values.
+ *
+ * Callbacks must return normally, not by an exception or longjmp, and must not call the writer,
+ * recorder or profiler that calls them. No call is safe in a signal handler or may be cancelled.
+ * The child of a fork must not use the parent's handles.
  */
 #ifndef UNSPOOL_H
 #define UNSPOOL_H
@@ -46,7 +53,7 @@ void usp_error_free(struct usp_error *error);
 
 /* ---- Output ---- */
 
-/* Takes all of the bytes and returns 0, or returns an errno value. Calls never overlap. */
+/* Takes all of the bytes and returns 0, or an errno value to end the calls. They never overlap. */
 typedef int usp_write_function(void *context, const void *data, size_t size);
 
 /* Hears of something that does not stop the work, on any thread. */
@@ -186,8 +193,7 @@ enum usp_weight {
 /* Set either `output` or `write`. Callbacks run on the calling thread. */
 struct usp_export_options {
     size_t size;
-    const char
-        *format; /* as for export --format; by default, what the ending of `output` implies */
+    const char *format; /* as for export --format; by default, by the ending of `output` */
     const char *output; /* a file, or ctf's folder; an existing file becomes NAME.old */
     usp_write_function *write;
     usp_notice_function *notice;
@@ -286,7 +292,7 @@ struct usp_error *usp_recorder_control(struct usp_recorder *recorder, const char
                                        struct usp_buffer *answer);
 /*
  * Waits for the end of the command or the targets, a request to stop, or a failure. Returns 1, or
- * 0 once the timeout has passed; a negative one never does.
+ * 0 once the timeout has passed; a negative one never does. One thread at a time may wait.
  */
 int usp_recorder_wait(struct usp_recorder *recorder, int timeout_ms);
 /*
@@ -299,8 +305,7 @@ struct usp_error *usp_recorder_close(struct usp_recorder *recorder);
 
 /* ---- Profiling this process ---- */
 
-/* A process has one running at a time. In the child of a fork it has none, and may start its own.
- */
+/* A process has one running at a time. The child of a fork has none, and may start its own. */
 struct usp_profiler;
 
 enum usp_clock {
@@ -309,7 +314,7 @@ enum usp_clock {
     USP_CLOCK_TIMER = 2       /* counts all CPU time, but fires at most once a kernel tick */
 };
 
-/* With `output` or `write`, the recording goes there as it is made, from the library's threads. */
+/* With `output` or `write`, the recording goes there as it is made, from any thread. */
 struct usp_profiler_options {
     size_t size;
     const char *output; /* as for record -o */
@@ -336,13 +341,13 @@ enum usp_snapshot_flag {
 
 /*
  * Exports the history, while sampling goes on or after it has stopped. The format may also be
- * "spool", the default, which takes no filter. Any thread may call it, but not from a callback.
+ * "spool", the default, which takes no filter. Any thread may call it.
  */
 struct usp_error *usp_profiler_snapshot(struct usp_profiler *profiler,
                                         const struct usp_export_options *options, unsigned flags);
 /* Ends sampling and the output. */
 struct usp_error *usp_profiler_stop(struct usp_profiler *profiler);
-/* Stops it if need be. Accepts NULL. */
+/* Stops it if need be; no other call on it may be running. Accepts NULL. */
 void usp_profiler_free(struct usp_profiler *profiler);
 
 /*
@@ -376,17 +381,18 @@ struct usp_jit_code {
  */
 struct usp_error *usp_jit_register(const struct usp_jit_code *code);
 struct usp_error *usp_jit_move(uint64_t from, uint64_t to);
-/* Retires all code that overlaps the range. */
+/* Retires all code that overlaps the range. A size of 0 counts as 1. */
 void usp_jit_retire(uint64_t address, uint64_t size);
 
 /*
  * Is asked about a sampled address that no registered code holds, soon after `time`, on the
  * profiler's thread or the one that takes a snapshot or stops it. It answers by calling
- * usp_jit_register, or not at all. The answer stands until the code is retired.
+ * usp_jit_register, or not at all. The answer stands until the code is retired. Retire code when it
+ * is freed or moved even if it was never asked about, or its samples get its successor's name.
  */
 typedef void usp_jit_resolver(void *context, uint64_t address, uint64_t time);
 
-/* NULL removes it. Returns once the former one is no longer running. */
+/* NULL removes it. Returns once the former one is no longer running, so that may not call it. */
 void usp_jit_set_resolver(usp_jit_resolver *resolver, void *context);
 
 #ifdef __cplusplus
