@@ -110,8 +110,8 @@ TEST(the_fast_path_gives_what_the_stepper_alone_does)
             bool is_code = i < WORDS ? i % 2 == !!random_below(&seed, 16) : i - WORDS == REG_RIP;
             uint64_t kind = random_below(&seed, random_below(&seed, 2) ? kinds : 4);
             uint64_t above = (i < WORDS ? i & -2UL : 0) + 2 * random_below(&seed, 8);
-            uint64_t value = is_code ? (uint64_t)odd_functions + 2 * kind + 1
-                                     : (uint64_t)&words[above];
+            uint64_t value =
+                is_code ? (uint64_t)odd_functions + 2 * kind + 1 : (uint64_t)&words[above];
             *(i < WORDS ? &words[i] : (uint64_t *)&registers.gregs[i - WORDS]) =
                 random_below(&seed, 64) ? value : random_below(&seed, 2) * WORD_SIZE;
         }
