@@ -144,6 +144,15 @@ def test_closed_descriptors_and_a_kill_lose_nothing():
     assert samples_in(stacks, "dying", "spin") >= 100
 
 
+def test_a_command_stops_sampling_once_its_recorder_is_dead():
+    command = [UNSPOOL, *IN_PROCESS, "-m", "32K", "--", scenes(), "killing_the_recorder"]
+    # The shell reaps the recorder while the command still holds the pipes.
+    result = run("sh", "-c", '"$@"; echo $?', "sh", *command)
+    assert "scenes:" not in result.stderr
+    status, time_used = result.stdout.split()
+    assert status == "137" and int(time_used) > 0
+
+
 def test_the_command_has_no_more_threads_or_descriptors():
     script = "ls /proc/$$/fd; ls /proc/$$/task | wc -l"
     assert unspool(*IN_PROCESS, "--", "sh", "-c", script).stdout == run("sh", "-c", script).stdout

@@ -36,16 +36,15 @@ static bool read_invitation(void)
 }
 
 /* Once the recorder has gone, anyone could listen under its name. */
-static int connect_to_recorder(void)
+static int connect_to_recorder(struct ucred *peer)
 {
     struct sockaddr_un address;
-    struct ucred peer;
-    socklen_t size = invitation_address(&invitation, &address), peer_size = sizeof(peer);
+    socklen_t size = invitation_address(&invitation, &address), peer_size = sizeof(*peer);
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || connect(fd, (struct sockaddr *)&address, size) ||
-        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size))
+        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, peer, &peer_size))
         return -1;
-    return peer.uid == invitation.recorder_user || peer.uid == geteuid() ? take_fd(&fd) : -1;
+    return peer->uid == invitation.recorder_user || peer->uid == geteuid() ? take_fd(&fd) : -1;
 }
 
 /* Growing a file beyond the limit on file sizes would raise SIGXFSZ. */
@@ -94,13 +93,15 @@ static void start_sampling(void)
     struct channel_owner owner = process;
     owner.time = clock_now();
     owner.tid = gettid();
-    AUTO_CLOSE int recorder = connect_to_recorder();
+    struct ucred peer = {0};
+    AUTO_CLOSE int recorder = connect_to_recorder(&peer);
     AUTO_CLOSE int memory = recorder < 0 ? -1 : make_shared_memory(size);
     void *channel =
         memory < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
     if (channel == MAP_FAILED)
         return;
     madvise(own.channel = channel, size, MADV_DONTFORK);
+    own.channel->reader = peer.pid;
     if (sampled_thread_start(owner.tid, &invitation.settings, own.channel, &own.sampled) ||
         !greet(recorder, memory, &owner) || pthread_setspecific(thread_end, own.channel))
         leave_thread(NULL);

@@ -20,6 +20,7 @@ struct channel {
     atomic_uint_least64_t written; /* bytes so far */
     atomic_uint_least64_t lost[LOSS_CAUSE_COUNT];
     atomic_uint is_closed; /* by either end */
+    int32_t reader;        /* its pid, if the writer can see it and it is another's; else 0 */
     _Alignas(64) atomic_uint_least64_t read;
     _Alignas(64) uint8_t data[]; /* a power of two, which each end remembers for itself */
 };

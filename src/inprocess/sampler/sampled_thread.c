@@ -117,11 +117,16 @@ static void take_sample(struct sampled_thread *thread)
     char name[THREAD_NAME_SIZE] = "";
     prctl(PR_GET_NAME, name);
     thread->time = clock_now();
-    if (!send_if_changed(thread, MESSAGE_NAME, thread->name, name) ||
-        !send_if_changed(thread, MESSAGE_LABELS, thread->labels, thread_labels ?: "") ||
-        !own_walk(thread->walker, &thread->context->uc_mcontext, thread->time, &thread->stack) ||
-        !send_stack(thread))
-        count_lost(thread, LOSS_RING_FULL, 1);
+    if (send_if_changed(thread, MESSAGE_NAME, thread->name, name) &&
+        send_if_changed(thread, MESSAGE_LABELS, thread->labels, thread_labels ?: "") &&
+        own_walk(thread->walker, &thread->context->uc_mcontext, thread->time, &thread->stack) &&
+        send_stack(thread))
+        return;
+    count_lost(thread, LOSS_RING_FULL, 1);
+    /* A recorder that was killed has closed nothing. */
+    struct channel *channel = thread->channel;
+    if (channel->reader && kill(channel->reader, 0) && errno == ESRCH)
+        channel->is_closed = true;
 }
 
 static bool try_to_hold(struct slot *slot, int32_t tid)

@@ -271,6 +271,23 @@ FRAME void dying()
     raise(SIGKILL);
 }
 
+// A perf event shows as a mapping, and a timer in a list of its own.
+static bool has_trigger()
+{
+    char command[100];
+    snprintf(command, sizeof(command),
+             "grep -qs -e perf_event -e signal: /proc/%d/maps /proc/%d/timers", getpid(), getpid());
+    return !system(command); // NOLINT(cert-env33-c)
+}
+
+FRAME void killing_the_recorder()
+{
+    expect(has_trigger(), "it is not sampled");
+    kill(getppid(), SIGKILL);
+    for (long end = cpu_ms() + 10000; has_trigger(); spin(50))
+        expect(cpu_ms() < end, "it is still sampled");
+}
+
 static void fork_and_wait(void (*work)())
 {
     pid_t child = fork();
@@ -357,6 +374,7 @@ int main(int argc, char **argv)
         {"forks", forks},
         {"stress", stress},
         {"strict_handler", strict_handler},
+        {"killing_the_recorder", killing_the_recorder},
     };
 #ifdef PROFILES_ITSELF
     usp_profiler_options options = {sizeof(options), "unspool.spool"};
