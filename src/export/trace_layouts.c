@@ -1,5 +1,8 @@
 #include "export/trace_layouts.h"
 
+/* Fields are found by name, one by one. The kernel allows a probe 128 arguments. */
+#define MAX_FIELDS 256
+
 static void discard(struct tracepoint *tracepoint)
 {
     if (tracepoint)
@@ -17,7 +20,7 @@ struct usp_error *trace_layouts_find(struct trace_layouts *layouts, const struct
     if (is_new && event->trace_format) {
         TRY_ALLOC(entry->pointer = calloc(1, sizeof(struct tracepoint)));
         AUTO(usp_error) *error = tracepoint_parse_format(entry->pointer, event->trace_format);
-        if (error)
+        if (error || ((struct tracepoint *)entry->pointer)->fields.count > MAX_FIELDS)
             discard(TAKE(entry->pointer));
         TRY_ALLOC(usp_error_code(error) != USP_ERROR_MEMORY);
     }

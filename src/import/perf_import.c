@@ -20,6 +20,8 @@
 #define SILENT_ROUND_INTERVAL (150 * NS_PER_MS)
 /* How long a stream remembers ended processes, and waits for deferred call chains. */
 #define MEMORY_SPAN (5 * NS_PER_SECOND)
+/* Forgetting visits every living process, so it gets only one part in this many of the time. */
+#define FORGETTING_SHARE 10
 #define PROGRESS_STEP (1u << 20)
 #define MAX_LISTED_BINARIES 10
 
@@ -44,8 +46,13 @@ static void forget_the_past(struct perf_importer *importer)
     needed = MIN(needed, deferred_oldest_waiting(&importer->deferred));
     if (needed < importer->forgotten_until + 2 * MEMORY_SPAN)
         return;
+    uint64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    if (start < importer->next_forgetting)
+        return;
     importer->forgotten_until = needed - MEMORY_SPAN;
     timeline_forget(importer->machine.timeline, importer->forgotten_until);
+    importer->next_forgetting =
+        start + FORGETTING_SHARE * (clock_read(CLOCK_THREAD_CPUTIME_ID) - start);
 }
 
 /* Changes wait for idle workers. Reading goes on meanwhile, or a live perf would lose samples. */

@@ -26,7 +26,7 @@ struct perf_importer {
 
     bool is_stream; /* it can be read only once */
     struct rounds rounds;
-    uint64_t forgotten_until, next_flush, next_ageing;
+    uint64_t forgotten_until, next_forgetting, next_flush, next_ageing;
     uint64_t bytes_done, bytes_total, next_progress;
 };
 
