@@ -75,16 +75,23 @@ static struct usp_error *add_calls(struct name_tree *tree, const struct call_tre
     return NULL;
 }
 
+static struct usp_error *advise_filter(struct usp_error *error)
+{
+    return usp_error_code(error) == USP_ERROR_MEMORY
+               ? error_wrap(error, "cannot hold all distinct stacks (a filter makes them fewer)")
+               : error;
+}
+
 struct usp_error *name_tree_build(struct name_tree *tree, struct selection *selection,
                                   unsigned splits, const struct spelling *spelling,
                                   struct totals *totals)
 {
     CLEANUP(call_tree_free) struct call_tree calls = {.shape.splits = splits};
-    TRY(call_tree_build(&calls, selection));
+    TRY(advise_filter(call_tree_build(&calls, selection)));
     call_tree_seal(&calls);
     if (totals)
         *totals = calls.totals;
-    return add_calls(tree, &calls, spelling);
+    return advise_filter(add_calls(tree, &calls, spelling));
 }
 
 struct sorting {

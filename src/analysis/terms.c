@@ -8,6 +8,7 @@
 /* A longer one matches only itself. */
 #define MAX_GLOB_SIZE 1024
 #define MAX_LABEL_SIZE 1024
+#define MAX_MODULE_SIZE 128
 #define PERF_KERNEL_NAME "[kernel.kallsyms]"
 
 static bool glob_matches(const char *glob, size_t length, const char *text)
@@ -58,8 +59,11 @@ bool terms_match_label(const filter_terms *terms, const char *labels)
 bool terms_match_binary(const filter_terms *terms, const struct function *function)
 {
     const struct recorded_binary *binary = function->binary;
-    if (function->module)
-        return terms_match(terms, function->module);
+    if (function->module) {
+        char bracketed[MAX_MODULE_SIZE];
+        snprintf(bracketed, sizeof(bracketed), "[%s]", function->module);
+        return terms_match(terms, function->module) || terms_match(terms, bracketed);
+    }
     return terms_match(terms, binary->name) || terms_match(terms, binary->info.path) ||
            (binary->info.kind == BINARY_KERNEL && terms_match(terms, PERF_KERNEL_NAME));
 }

@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include <getopt.h>
+#include <math.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -69,6 +70,16 @@ struct usp_error *set_seconds(void *field, const char *text)
 struct usp_error *set_size(void *field, const char *text)
 {
     return parse_size(text, field);
+}
+
+struct usp_error *set_percent(void *field, const char *text)
+{
+    char *end;
+    double value = strtod(text, &end);
+    if (end == text || (*end && strcmp(end, "%") != 0) || !isfinite(value) || value < 0)
+        return error_new(USP_ERROR_USAGE, "'%s' is not a percentage; write it like 2.5", text);
+    *(struct percent_option *)field = (struct percent_option){true, value};
+    return NULL;
 }
 
 struct usp_error *add_word(void *field, const char *text)

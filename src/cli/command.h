@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "base/vector.h"
 
+#define DEFAULT_RECORDING "unspool.spool"
+
 enum exit_status {
     EXIT_OK = 0,
     EXIT_ERROR = 1,
@@ -13,6 +15,11 @@ enum exit_status {
 
 /* Strings that point into argv. */
 typedef VECTOR(const char *) word_list;
+
+struct percent_option {
+    bool is_given;
+    double value;
+};
 
 /* Stores an option's text, which is NULL for an option without a value, in its field. */
 typedef struct usp_error *option_setter(void *field, const char *text);
@@ -24,6 +31,7 @@ option_setter set_text;    /* const char * */
 option_setter set_count;   /* uint64_t */
 option_setter set_seconds; /* uint64_t, in ns; other units may be named */
 option_setter set_size;    /* uint64_t, in bytes */
+option_setter set_percent; /* struct percent_option, from "2.5" or "2.5%" */
 option_setter add_word;    /* word_list, freed after the command has run */
 
 /* The index of `text` in a NULL-terminated list, or an error that lists the choices. */

@@ -116,7 +116,7 @@ static void summarise(const struct import_summary *summary, const struct output_
                       strcmp(*destination, "-") ? *destination : "standard output");
     say("imported %s sample%s from %s into %s (%s)", format_count(summary->samples).text,
         summary->samples == 1 ? "" : "s", summary->format,
-        places.size ? buffer_text(&places) : DEFAULT_DESTINATION, format_size(size).text);
+        places.size ? buffer_text(&places) : DEFAULT_RECORDING, format_size(size).text);
     for (unsigned status = 0; status < STACK_STATUS_COUNT; status++)
         if (stack_is_truncated(status) && summary->stacks[status])
             say("%s cut (%s): %s", format_count(summary->stacks[status]).text,
@@ -134,7 +134,7 @@ static struct usp_error *run_import(struct invocation *invocation)
     TRY(choose_input(invocation, &input));
     TRY(choose_options(arguments, &options));
     AUTO(hub) *hub = NULL;
-    TRY(outputs_open(&arguments->outputs, DEFAULT_DESTINATION, &hub));
+    TRY(outputs_open(&arguments->outputs, DEFAULT_RECORDING, &hub));
     struct committing_sink sink = {{commit_and_put}, hub, PTHREAD_MUTEX_INITIALIZER};
     struct import_summary summary = {0};
     catch_signals(&input);

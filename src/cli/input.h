@@ -17,8 +17,6 @@
 #include "analysis/filter.h"
 #include "cli/command.h"
 
-#define DEFAULT_RECORDING "unspool.spool"
-
 struct input_options {
     word_list paths; /* from -i */
     /* For what is imported on the way. */

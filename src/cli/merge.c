@@ -40,7 +40,7 @@ static struct usp_error *run_merge(struct invocation *invocation)
 
     AUTO(hub) *hub = NULL;
     struct merge_totals totals;
-    TRY(outputs_open(&arguments->outputs, DEFAULT_DESTINATION, &hub));
+    TRY(outputs_open(&arguments->outputs, DEFAULT_RECORDING, &hub));
     TRY(hub_commit(hub));
     TRY(merger_run(merger, hub, &terminal_observer, &totals));
     TRY(hub_close(hub));

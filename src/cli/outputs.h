@@ -5,8 +5,6 @@
 #include "cli/command.h"
 #include "stream/hub.h"
 
-#define DEFAULT_DESTINATION "unspool.spool"
-
 struct output_options {
     word_list destinations;
     struct hub_options hub;

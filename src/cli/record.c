@@ -113,7 +113,7 @@ static struct usp_error *run_record(struct invocation *invocation)
     AUTO(recorder) *recorder = NULL;
     if (arguments->control)
         TRY(control_server_new(arguments->control, &control));
-    TRY(outputs_open(&arguments->outputs, DEFAULT_DESTINATION, &hub));
+    TRY(outputs_open(&arguments->outputs, DEFAULT_RECORDING, &hub));
     TRY(recorder_start(&options, hub, &recorder));
     session.hub = hub;
     session.recorder = recorder;

@@ -82,7 +82,7 @@ static struct usp_error *run_subscribe(struct invocation *invocation)
     const char *source = invocation->operands[0];
     AUTO(hub) *hub = NULL;
     AUTO(subscription) *subscription = NULL;
-    TRY(outputs_open(&arguments->outputs, DEFAULT_DESTINATION, &hub));
+    TRY(outputs_open(&arguments->outputs, DEFAULT_RECORDING, &hub));
     TRY(source_open(source, &arguments->source, &arguments->outputs.hub.nats, &subscription));
     catch_stop_signals();
     sigaction(SIGUSR2, &(struct sigaction){.sa_handler = note_switch}, NULL);

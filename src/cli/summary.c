@@ -8,16 +8,6 @@
 const char *const weight_names[] = {
     [WEIGHT_SAMPLES] = "samples", [WEIGHT_PERIOD] = "period", [WEIGHT_WALL] = "wall", NULL};
 
-struct usp_error *set_percent(void *field, const char *text)
-{
-    char *end;
-    double value = strtod(text, &end);
-    if (end == text || (*end && strcmp(end, "%") != 0) || !isfinite(value) || value < 0)
-        return error_new(USP_ERROR_USAGE, "'%s' is not a percentage; write it like 2.5", text);
-    *(struct percent_option *)field = (struct percent_option){true, value};
-    return NULL;
-}
-
 struct short_text format_duration(uint64_t nanoseconds)
 {
     static const char *const units[] = {"ns", "us", "ms", "s"};

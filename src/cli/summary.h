@@ -10,14 +10,6 @@
 /* The words of --weight, by enum weight and NULL-terminated. */
 extern const char *const weight_names[];
 
-struct percent_option {
-    bool is_given;
-    double value;
-};
-
-/* Fills a struct percent_option from "2.5" or "2.5%". */
-option_setter set_percent;
-
 struct short_text format_duration(uint64_t nanoseconds); /* 1.25 s */
 struct short_text format_weight(uint64_t amount, enum weight weight);
 /* Appends "99.5% whole, 12 cut" and the like. */

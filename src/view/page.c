@@ -51,7 +51,7 @@ struct usp_error *page_build(const struct page_content *content, struct buffer *
     TRY(page_data_put(content, &data));
     TRY(put_deflated(&packed, buffer_bytes(&data)));
     if (packed.size > MAX_PACKED_SIZE)
-        return page_too_large();
+        return page_too_large(MAX_PACKED_SIZE, "bytes of compressed data");
 
     buffer_put_text(html, page_before_data);
     put_base64(html, buffer_bytes(&packed));

@@ -11,8 +11,9 @@ void page_put_text(struct buffer *out, const char *text)
     buffer_put(out, printable.data, printable.size);
 }
 
-struct usp_error *page_too_large(void)
+struct usp_error *page_too_large(uint64_t limit, const char *what)
 {
-    return error_new(USP_ERROR_LIMIT, "that is more than a browser can open in one page; take a "
-                                      "part with --time, --pid or --event");
+    return error_new(USP_ERROR_LIMIT,
+                     "a page holds at most %s %s; take a part with --time, --pid or --event",
+                     format_count(limit).text, what);
 }

@@ -10,4 +10,4 @@
 /* Its length, then the text with control characters and malformed UTF-8 spelled out. */
 void page_put_text(struct buffer *out, const char *text);
 
-RETURNS_ERROR struct usp_error *page_too_large(void);
+RETURNS_ERROR struct usp_error *page_too_large(uint64_t limit, const char *what);

@@ -97,7 +97,7 @@ static struct usp_error *add_sample(void *context, const struct recorded_sample 
 {
     struct collector *collector = context;
     if (++collector->count > PAGE_MAX_SAMPLES)
-        return page_too_large();
+        return page_too_large(PAGE_MAX_SAMPLES, "samples");
     struct series *series;
     uint32_t site;
     TRY(find_series(collector, sample, &series));

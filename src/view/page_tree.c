@@ -60,7 +60,7 @@ static struct usp_error *descend(struct page_tree *tree, uint32_t *site, uint32_
     if (*site < tree->site_nodes.count)
         return NULL;
     if (*site == PAGE_MAX_SITES)
-        return page_too_large();
+        return page_too_large(PAGE_MAX_SITES, "distinct frames");
     uint32_t node = 0;
     TRY(find_child(&tree->nodes, tree->site_nodes.items[parent], step_at(tree, step_id)->frame,
                    &node));

@@ -4,6 +4,7 @@ import pytest
 
 from analysis.profiles import MS, count_by, report, usual, write_stacks
 from support import chunks
+from support.perf_file import IN_KERNEL, KERNEL_TEXT, small_profile
 from support.product import folded, jsonl, run, tool, unspool
 from support.scripted_recording import START
 
@@ -134,3 +135,16 @@ def test_a_filter_that_matches_nothing_says_so(profile):
 ])
 def test_bad_filters(profile, arguments, words):
     assert words in unspool("report", profile[0], *arguments, status=2).stderr
+
+
+def test_a_kernel_module_is_a_binary_of_its_own():
+    made = small_profile(0)
+    made.map_kernel()
+    for time, offset in enumerate([0x10, 0x2010, 0x2020], 1):
+        made.sample(7, time, IN_KERNEL, KERNEL_TEXT + offset)
+    pathlib.Path("in.data").write_bytes(made.as_file())
+    pathlib.Path("kallsyms").write_text(
+        f"{KERNEL_TEXT:x} T _text\n{KERNEL_TEXT + 0x2000:x} t ext4_sync\t[ext4]\n"
+    )
+    for name, total in ("ext4", 2), ("[ext4]", 2), ("[kernel]", 1):
+        assert report("in.data", "--kallsyms", "kallsyms", "-d", name)["total"] == total
