@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "capture/lane.h"
+#include "capture/off_cpu.h"
 #include "capture/opening_index.h"
 #include "capture/parking_growth.h"
 #include "capture/plan.h"
@@ -44,6 +45,8 @@ struct usp_error *capture_note_loss(struct capture *capture, enum loss_cause cau
                                     uint64_t time, uint64_t count)
 {
     struct note note = {NOTE_LOSS, time, event, CPU_UNKNOWN, cause, count};
+    if (cause == LOSS_RING_FULL || cause == LOSS_QUEUE_FULL)
+        capture->may_have_half_waits = true;
     return capture->consumer.note(capture->consumer.context, &note);
 }
 
@@ -248,8 +251,10 @@ struct usp_error *capture_flush(struct capture *capture)
         lane_ask_flush(*lane);
     vector_each(lane, &capture->lanes)
         lane_await_flush(*lane);
-    if (capture->programs)
+    if (capture->programs) {
         TRY(note_kernel_losses(capture));
+        off_cpu_sweep(capture);
+    }
     return first_failure(capture);
 }
 

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 
 #include "capture/tracker.h"
+#include "capture/waits.h"
 
 /* Each visit parks a stack, and the tracker must get to them before the pool is full. */
 #define VISITS_AT_ONCE 32
@@ -64,4 +65,19 @@ struct usp_error *off_cpu_end_waits(struct capture *capture, const struct target
     vector_each(key, &keys)
         TRY(end_wait(capture, *key));
     return NULL;
+}
+
+static bool is_blocked(void *programs, int32_t tid, uint64_t since)
+{
+    struct blocked_thread thread;
+    return !bpf_map_lookup_elem(((struct programs *)programs)->blocked, &tid, &thread) &&
+           thread.since == since;
+}
+
+/* Only after a loss, since it costs a system call for each waiting thread. */
+void off_cpu_sweep(struct capture *capture)
+{
+    if (atomic_exchange(&capture->may_have_half_waits, false) &&
+        wait_table_sweep(capture->waits, capture_now(capture), is_blocked, capture->programs))
+        capture->may_have_half_waits = true;
 }

@@ -10,3 +10,5 @@ MUST_USE struct usp_error *off_cpu_begin_waits(struct capture *capture,
                                                const struct target *target);
 /* Ends the spans of a target as of now; of all, if it is NULL or wide. */
 MUST_USE struct usp_error *off_cpu_end_waits(struct capture *capture, const struct target *target);
+/* Forgets waits of which one end was lost. It follows a flush. */
+void off_cpu_sweep(struct capture *capture);

@@ -37,6 +37,7 @@ struct capture {
     struct parking_growth *parking_growth; /* or NULL */
     struct opening_index *openings;
     struct wait_table *waits;
+    atomic_bool may_have_half_waits;
     struct tracker *tracker;
     VECTOR(struct lane *) lanes;
     struct plan *plan;

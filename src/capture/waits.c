@@ -2,16 +2,21 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/map.h"
 #include "base/thread.h"
+#include "base/vector.h"
 
 /* Lanes meet only when they handle threads of the same shard at the same moment. */
 #define SHARD_COUNT 64
 #define NAME_SIZE 16
+/* How long the other half may still be on its way, though every lane has been flushed since. */
+#define PATIENCE (2 * NS_PER_SECOND)
 
 struct half {
     struct sample sample; /* first, so that freeing it frees the half */
     bool is_start;
+    uint64_t given_up_at; /* 0 unless a sweep has found that its wait is over */
     char comm[NAME_SIZE], process_name[NAME_SIZE];
     struct frame frames[];
 };
@@ -71,6 +76,7 @@ struct usp_error *wait_table_begin(struct wait_table *table, const struct sample
     TRY_ALLOC(half);
     half->sample = *start;
     half->is_start = true;
+    half->given_up_at = 0;
     half->sample.frames = memcpy(half->frames, start->frames, start->depth * sizeof(*half->frames));
     snprintf(half->comm, NAME_SIZE, "%s", start->thread.comm);
     snprintf(half->process_name, NAME_SIZE, "%s", start->thread.process_name);
@@ -86,4 +92,33 @@ struct usp_error *wait_table_end(struct wait_table *table, int32_t tid, uint64_t
     TRY_ALLOC(half);
     *half = (struct half){{.time = start_time, .period = length, .thread.tid = tid}};
     return meet(table, half, span);
+}
+
+static bool sweep_shard(struct shard *shard, uint64_t now, wait_check *is_under_way, void *context)
+{
+    AUTO_VECTOR(uint64_t) keys = {0};
+    bool has_doubts = false;
+    HOLD(&shard->mutex);
+    map_each(entry, &shard->halves) {
+        struct half *half = entry->pointer;
+        if (!half->given_up_at &&
+            !is_under_way(context, half->sample.thread.tid, half->sample.time))
+            half->given_up_at = now + PATIENCE;
+        if (half->given_up_at && half->given_up_at <= now && vector_push(&keys, entry->key))
+            free(half);
+        else
+            has_doubts |= half->given_up_at != 0;
+    }
+    vector_each(key, &keys)
+        map_remove(&shard->halves, *key);
+    return has_doubts;
+}
+
+bool wait_table_sweep(struct wait_table *table, uint64_t now, wait_check *is_under_way,
+                      void *context)
+{
+    bool has_doubts = false;
+    for (size_t i = 0; i < SHARD_COUNT; i++)
+        has_doubts |= sweep_shard(&table->shards[i], now, is_under_way, context);
+    return has_doubts;
 }

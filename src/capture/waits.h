@@ -21,3 +21,11 @@ MUST_USE struct usp_error *wait_table_begin(struct wait_table *table, const stru
 MUST_USE struct usp_error *wait_table_end(struct wait_table *table, int32_t tid,
                                           uint64_t start_time, uint64_t length,
                                           struct sample **span);
+
+typedef bool wait_check(void *context, int32_t tid, uint64_t start_time);
+/*
+ * Frees halves whose other half was lost. Every lane has been flushed since the last call. True if
+ * some are in doubt, which a later call settles.
+ */
+bool wait_table_sweep(struct wait_table *table, uint64_t now, wait_check *is_under_way,
+                      void *context);
