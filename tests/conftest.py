@@ -46,7 +46,7 @@ def background():
     """Starts processes that end with the test."""
     started = Background()
     yield started
-    started.end_all()
+    started.close()
 
 
 def pytest_unconfigure(config):

@@ -10,7 +10,7 @@ import stat
 
 import pytest
 
-from support.live import wait_for
+from support.live import wait_until
 from support.product import folded, info, jsonl, unspool
 
 pytestmark = pytest.mark.privileged
@@ -82,7 +82,7 @@ def test_a_refusal_leaves_everything_as_it_was(background):
         result = recorder.ctl(*good, *bad, status=status)
         assert result.returncode and words in result.stderr
         assert configuration(recorder) == before
-    wait_for(lambda: kernel_descriptors(recorder) <= descriptors)
+    wait_until(lambda: kernel_descriptors(recorder) <= descriptors)
     recorder.await_samples()
     recorder.stop()
     assert not glob.glob("new.spool*") and not jsonl("unspool.spool", kind="mark")

@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from support.live import CALLS_IN_A_BURST, PROBE, wait_for
+from support.live import CALLS_IN_A_BURST, PROBE, wait_until
 from support.product import UNSPOOL, folded, info, jsonl
 from support.programs import program
 
@@ -53,7 +53,7 @@ def test_a_hundred_changes_lose_and_double_nothing(background):
     recorder = background.recorder("-e", "cpu-clock", "-F", SLOWEST, "-e", PROBE, "-p", target.pid,
                                    "-o", "file.spool", "-o", "unix:stream")
     subscriber = background.start(UNSPOOL, "subscribe", "unix:stream", "-o", "copy.spool")
-    wait_for(lambda: recorder.status()["outputs"][1]["subscribers"])
+    wait_until(lambda: recorder.status()["outputs"][1]["subscribers"])
     target.spin()
     for change in itertools.islice(changes(bystander.pid), 100):
         target.send()
@@ -145,7 +145,7 @@ def test_a_pause_stops_counters_probes_and_waits(background):
     assert recorder.status()["paused"]
     target.send()
     time.sleep(0.3)
-    wait_for(lambda: all(has_ended(pid) for pid in children(target.pid) - {target.spinner}))
+    wait_until(lambda: all(has_ended(pid) for pid in children(target.pid) - {target.spinner}))
     resumed = time.monotonic_ns()
     recorder.ctl("resume")
     target.send()
@@ -193,7 +193,7 @@ def test_a_child_that_is_being_forked_during_a_change_is_recorded(background, un
     recorder.ctl("add-pid", target.pid)
     older = children(target.pid)
     recorder.ctl("set-rate", "cpu-clock", 1500)
-    wait_for(lambda: len(children(target.pid)) == SLOW_FORKS)
+    wait_until(lambda: len(children(target.pid)) == SLOW_FORKS)
     time.sleep(1)
     younger = set(map(int, target.communicate(timeout=60)[0].split())) - older
     recorder.stop()
@@ -203,7 +203,7 @@ def test_a_child_that_is_being_forked_during_a_change_is_recorded(background, un
 def test_attaching_during_a_fork_still_ends_with_the_processes(background):
     target = start_forking(background)
     recorder = background.start(UNSPOOL, "record", "-p", target.pid)
-    wait_for(lambda: os.path.exists("unspool.spool"))
+    wait_until(lambda: os.path.exists("unspool.spool"))
     target.communicate(timeout=60)
     assert recorder.wait(30) == 0
 

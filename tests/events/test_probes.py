@@ -7,9 +7,9 @@ import signal
 
 import pytest
 
+from support.live import wait_until
 from support.product import IN_GUEST, UNSPOOL, folded, info, run
 from support.programs import program
-from support.streams import wait_until
 from support.workers import (
     PROBED, RECORDING, WAIT_AT_GATE, WRITE, chain, every_call, gated, losses, record,
     record_passage, totals, worker_stacks, workers,

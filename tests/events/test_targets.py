@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
+from support.live import wait_until
 from support.product import UNSPOOL, info, jsonl, run
-from support.streams import wait_until
 from support.workers import (
     PROBED, RECORDING, WAIT_AT_GATE, WRITE, chain, events_for, every_call, gated, record,
     record_passage, recording_with, totals, worker_stacks, workers,

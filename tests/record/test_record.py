@@ -14,7 +14,7 @@ import time
 
 import pytest
 
-from support.live import wait_for
+from support.live import wait_until
 from support.product import ROOT, UNSPOOL, folded, info, jsonl, run, unspool
 from support.programs import program
 
@@ -28,7 +28,7 @@ def spin(background, *arguments):
     target = background.steady()
     target.spin()
     recorder = background.start(UNSPOOL, "record", *CLOCK, "-p", target.spinner, *arguments)
-    wait_for(lambda: '"in_stacks":true' in unspool("info", "--json", status=None).stdout)
+    wait_until(lambda: '"in_stacks":true' in unspool("info", "--json", status=None).stdout)
     return recorder, target
 
 
@@ -76,7 +76,7 @@ def test_the_command_ignores_the_signals_that_it_would_have():
 def test_closed_standard_descriptors_stay_unused(background):
     recorder = background.start("sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh", UNSPOOL, "record",
                                 "--control", "control")
-    wait_for(lambda: os.path.exists("unspool.spool"))
+    wait_until(lambda: os.path.exists("unspool.spool"))
     assert {os.readlink(f"/proc/{recorder.pid}/fd/{fd}") for fd in range(3)} == {"/"}
 
 
@@ -123,6 +123,20 @@ def test_a_failed_start_says_why_and_touches_nothing(arguments, status, words):
     assert pathlib.Path("unspool.spool").read_text() == "precious"
 
 
+def test_a_start_that_fails_after_the_exec_ends_the_command(background):
+    os.mkdir("folder")
+    os.mkfifo("first")
+    os.mkfifo("second")
+    recorder = background.start(UNSPOOL, "record", "-o", "folder/a", "-o", "first", "-o", "second",
+                                "sleep", 100)
+    with open("first"):
+        os.rmdir("folder")
+        with open("second"):
+            # The command shares the pipe, which therefore ends only with both.
+            assert "cannot create folder/a" in recorder.communicate(timeout=60)[1]
+    assert recorder.returncode == 1
+
+
 def test_a_kernel_without_btf():
     hidden = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs x /sys/kernel/btf; exec "$@"', "sh"]
     message = run(*hidden, UNSPOOL, "record", "--unwind", "kernel", "true", status=1).stderr
@@ -149,14 +163,14 @@ def test_a_signal_leaves_a_readable_file_and_nothing_in_the_kernel(background, n
     assert recorder.wait(60) == (-number if is_killed else 0)
     unspool("info", "--verify", status=3 * is_killed)
     assert "spin" in unspool("report", "-e", "cpu-clock", status=3 * is_killed).stdout
-    wait_for(lambda: not any(is_loaded(*each) for each in objects))
+    wait_until(lambda: not any(is_loaded(*each) for each in objects))
     assert target.finish()
 
 
 def test_samples_reach_the_file_while_it_is_written(background):
     spin(background)
     asked = time.monotonic_ns()
-    wait_for(lambda: json.loads(unspool("info", "--json", status=3).stdout)["last_time"] > asked)
+    wait_until(lambda: json.loads(unspool("info", "--json", status=3).stdout)["last_time"] > asked)
 
 
 def test_ctrl_c_reaches_the_command_and_closes_the_file(background):
@@ -190,8 +204,8 @@ def test_a_setuid_command_is_explained():
 def test_a_signal_ends_the_wait_for_a_fifos_reader(background):
     os.mkfifo("fifo")
     recorder = background.start(UNSPOOL, "record", "--control", "control", "-o", "fifo", "true")
-    wait_for(lambda: os.path.exists("control"))
-    wait_for(lambda: recorder.terminate() or recorder.poll() is not None)
+    wait_until(lambda: os.path.exists("control"))
+    wait_until(lambda: recorder.terminate() or recorder.poll() is not None)
     assert recorder.returncode == 1 and os.listdir() == ["fifo"]
 
 

@@ -9,8 +9,9 @@ import threading
 
 import pytest
 
+from support.live import wait_until
 from support.product import info, run, tool, unspool
-from support.streams import numbers, span, wait_until
+from support.streams import numbers, span
 
 NOBODY = 65534
 SUDO = {**os.environ, "SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY)}

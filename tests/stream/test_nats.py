@@ -12,8 +12,9 @@ import time
 
 import pytest
 
+from support.live import wait_until
 from support.product import UNSPOOL, info, jsonl, run, tool, unspool
-from support.streams import finish, numbers, span, wait_until
+from support.streams import finish, numbers, span
 
 STORED = ("--since", "all", "--until", "now")
 

@@ -7,8 +7,9 @@ import subprocess
 
 import pytest
 
+from support.live import wait_until
 from support.product import UNSPOOL, folded, info, unspool
-from support.streams import finish, size_of, wait_until
+from support.streams import finish, size_of
 from support.workers import PROBED, WAIT_AT_GATE, gated, workers
 
 pytestmark = pytest.mark.privileged

@@ -10,8 +10,9 @@ import time
 import pytest
 
 from pack.synthetic import Recording
+from support.live import wait_until
 from support.product import folded, info, jsonl, unspool
-from support.streams import numbers, span, wait_until
+from support.streams import numbers, span
 
 
 def series(name):

@@ -10,8 +10,9 @@ import time
 
 import pytest
 
+from support.live import wait_until
 from support.product import UNSPOOL, info, run, tool, unspool
-from support.streams import finish, numbers, size_of, span, wait_until
+from support.streams import finish, numbers, size_of, span
 
 
 def connect(path="socket"):

@@ -9,8 +9,9 @@ import struct
 import subprocess
 import termios
 
+from support.live import wait_until
 from support.product import UNSPOOL, unspool
-from support.streams import finish, wait_until
+from support.streams import finish
 
 
 def last_table(text):

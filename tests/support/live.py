@@ -13,11 +13,12 @@ CALLS_IN_A_BURST = 400
 PROBE = "uprobe:./steady:probed"
 
 
-def wait_for(condition, seconds=60):
+def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+    return result
 
 
 class Recorder:
@@ -25,7 +26,7 @@ class Recorder:
 
     def __init__(self, process, socket):
         self.process, self.socket = process, socket
-        wait_for(lambda: os.path.exists(socket) or process.poll() is not None)
+        wait_until(lambda: os.path.exists(socket) or process.poll() is not None)
         assert process.poll() is None, process.stderr.read()
         self.status()
 
@@ -37,7 +38,7 @@ class Recorder:
 
     def await_samples(self, more=50):
         wanted = self.status()["samples"] + more
-        wait_for(lambda: self.status()["samples"] >= wanted)
+        wait_until(lambda: self.status()["samples"] >= wanted)
 
     def stop(self):
         self.ctl("stop")
@@ -65,6 +66,8 @@ class Steady:
 
 
 class Background:
+    """Starts processes, and kills those that are left."""
+
     def __init__(self):
         self.processes = []
 
@@ -82,7 +85,7 @@ class Background:
             shutil.copy(program("control/steady.c"), "steady")
         return Steady(self.start("./steady", stdin=subprocess.PIPE, stdout=subprocess.PIPE))
 
-    def end_all(self):
+    def close(self):
         for process in self.processes:
             process.kill()
             process.wait()

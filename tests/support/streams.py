@@ -7,19 +7,11 @@ import pathlib
 import shutil
 import socket
 import subprocess
-import time
 
+from support.live import Background, wait_until
 from support.product import UNSPOOL, info, jsonl, tool
 
 Destination = collections.namedtuple("Destination", "state subscribers backlog missed")
-
-
-def wait_until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.01)
-    return result
 
 
 def size_of(path):
@@ -117,18 +109,7 @@ class Server:
         return self.request(f"$JS.API.STREAM.INFO.{name}", '{"subjects_filter":">"}')
 
 
-class Stage:
-    """Starts processes, and kills those that are left."""
-
-    def __init__(self):
-        self.processes = []
-
-    def start(self, *command, **options):
-        options.setdefault("stdin", subprocess.DEVNULL)
-        words = [str(word) for word in command]
-        self.processes.append(subprocess.Popen(words, stderr=subprocess.PIPE, text=True, **options))
-        return self.processes[-1]
-
+class Stage(Background):
     def source(self, *words, **options):
         source = Source(self.start(tool("stream_source"), *words, stdin=subprocess.PIPE, **options))
         assert (answer := source.answer()) == "ok ", answer
@@ -142,8 +123,3 @@ class Stage:
 
     def server(self, config="", jetstream=True):
         return Server(self, ("jetstream { store_dir: store }\n" if jetstream else "") + config)
-
-    def close(self):
-        for process in self.processes:
-            process.kill()
-            process.wait()
