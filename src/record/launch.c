@@ -72,9 +72,11 @@ struct usp_error *launch_release(struct launch *launch)
 
 void launch_cancel(struct launch *launch)
 {
-    if (launch->channel < 0)
+    if (!launch->pid)
         return;
     auto_close(&launch->channel);
+    /* It has had no time to do work worth saving, and may have inherited an ignored SIGTERM. */
+    kill(launch->pid, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(launch->pid, NULL, 0));
     launch->pid = 0;
 }

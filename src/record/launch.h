@@ -24,7 +24,7 @@ struct launch {
 /* `descriptors` is the limit on open files as it was before the recorder raised its own. */
 MUST_USE struct usp_error *launch_hold(const struct launch_options *options,
                                        const struct rlimit *descriptors, struct launch *launch);
-/* Returns once the exec has succeeded. From then on the caller must wait for the process. */
+/* Returns once the exec has succeeded. The caller must then wait for the process or cancel it. */
 MUST_USE struct usp_error *launch_release(struct launch *launch);
-/* Ends a command that is still held. */
+/* Ends the command of a start that has failed, held or not, and waits for it. */
 void launch_cancel(struct launch *launch);

@@ -165,9 +165,12 @@ struct usp_error *recorder_start(const struct recorder_options *options, struct 
         TRY(set_up(recorder, &parsed));
     if (options->command.argv)
         TRY(launch_release(&recorder->launch));
-    recorder->started = clock_now();
+    if (options->is_controlled || hub_has_several(hub))
+        hub_never_wait(hub);
+    /* Only now, so that a command that cannot be run replaces no file. */
     TRY(hub_commit(hub));
     TRY(keeper_start(recorder));
+    recorder->started = clock_now();
     *result = TAKE(recorder);
     return NULL;
 }
@@ -211,7 +214,8 @@ void recorder_free(struct recorder *recorder)
     if (!recorder)
         return;
     keeper_stop(recorder);
-    launch_cancel(&recorder->launch);
+    if (!recorder->started)
+        launch_cancel(&recorder->launch);
     capture_free(recorder->capture);
     gateway_free(recorder->gateway);
     collector_free(&recorder->collector);

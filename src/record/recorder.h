@@ -35,8 +35,8 @@ struct recorder_options {
 };
 
 /*
- * The hub has its destinations prepared, and is committed once nothing else can fail. It outlives
- * the recorder, and the caller closes it after recorder_stop.
+ * The hub has its destinations prepared, and is committed last. It outlives the recorder, and the
+ * caller closes it after recorder_stop. A start that fails leaves no command running.
  */
 MUST_USE struct usp_error *recorder_start(const struct recorder_options *options, struct hub *hub,
                                           struct recorder **recorder);

@@ -11,7 +11,7 @@ struct recorder {
     struct hub *hub;
     struct collector collector;
     struct launch launch;
-    uint64_t started;
+    uint64_t started; /* 0 until the start has succeeded */
     int done_fd;
 
     pthread_mutex_t mutex; /* its holder controls the capture */

@@ -46,7 +46,9 @@ void backlog_free(struct backlog *backlog)
 struct usp_error *gaps_add(struct gaps *gaps, const struct chunk_header *like, uint32_t event,
                            uint64_t count)
 {
-    enum loss_cause cause = like->kind == CHUNK_TRACKING ? LOSS_TRACKING : LOSS_GAP;
+    enum loss_cause cause = like->kind == CHUNK_TRACKING ? LOSS_TRACKING
+                            : gaps->blames_disk          ? LOSS_QUEUE_FULL
+                                                         : LOSS_GAP;
     gaps->samples += chunk_has_samples(like->kind) ? count : 0;
     vector_each(known, &gaps->unreported) {
         if (known->source == like->source && known->note.event == event &&

@@ -43,6 +43,7 @@ struct gap {
 struct gaps {
     VECTOR(struct gap) unreported;
     uint64_t samples; /* ever missed */
+    bool blames_disk; /* and not a subscriber */
 };
 
 /* Counts the records of a chunk that a copy has to do without. */

@@ -18,18 +18,22 @@ struct usp_error *feed_offer(struct feed *feed, struct delivery delivery)
         (kind == CHUNK_NOTES || kind == CHUNK_TRACKING) && feed->queue.size / 2 < limit;
     if (chunk_is_definition(kind) || has_spare_room ||
         (!feed->is_behind && delivery.birth >= feed->resumed))
-        return backlog_push_chunk(&feed->queue, delivery.chunk);
+        return backlog_push(&feed->queue, (struct backlog_entry){.delivery = delivery});
     return gaps_add_chunk(&feed->gaps, delivery.chunk);
 }
 
-struct usp_error *feed_take(struct feed *feed, struct chunk **chunk)
+struct usp_error *feed_catch_up(struct feed *feed)
 {
     if (feed->is_behind && feed->queue.size <= feed->core->options.backlog_size / 2) {
         feed->is_behind = false;
         feed->resumed = hub_core_restart(feed->core);
     }
-    if (!feed->is_behind)
-        TRY(gaps_report(&feed->gaps, &feed->queue));
+    return feed->is_behind ? NULL : gaps_report(&feed->gaps, &feed->queue);
+}
+
+struct usp_error *feed_take(struct feed *feed, struct chunk **chunk)
+{
+    TRY(feed_catch_up(feed));
     *chunk = feed->queue.first ? backlog_pop(&feed->queue).delivery.chunk : NULL;
     return NULL;
 }

@@ -20,7 +20,10 @@ struct feed {
 /* Starts with the definitions so far. */
 MUST_USE struct usp_error *feed_join(struct feed *feed, struct hub_core *core);
 MUST_USE struct usp_error *feed_offer(struct feed *feed, struct delivery delivery);
-/* The next chunk, for the caller to release, or NULL if there is none for now. */
+/* Ends a gap if there is room again, and queues its count. */
+MUST_USE struct usp_error *feed_catch_up(struct feed *feed);
+/* Does that, and gives the next chunk, for the caller to release, or NULL if there is none for now.
+ */
 MUST_USE struct usp_error *feed_take(struct feed *feed, struct chunk **chunk);
 /* Turns all that waits into a gap, but for definitions and notes. */
 MUST_USE struct usp_error *feed_shed(struct feed *feed);

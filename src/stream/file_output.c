@@ -3,8 +3,9 @@
  * old file and later ones into the new, while definitions go to both.
  */
 #include "base/clock.h"
+#include "base/text.h"
 #include "stream/copy_file.h"
-#include "stream/output.h"
+#include "stream/feed.h"
 #include "stream/series.h"
 
 #define QUEUE_SIZE (8 << 20)
@@ -28,9 +29,8 @@ struct open_file {
 
 struct file_output {
     struct output output;
-    struct place place; /* none for a pipe */
-    struct backlog queue;
-    uint64_t joined;
+    struct place place;                 /* none for a pipe */
+    struct feed feed;                   /* has gaps only if the hub never waits */
     uint64_t started_count, open_count; /* of files, cuts still in the queue included */
     uint64_t missed;
     struct {
@@ -53,9 +53,9 @@ static struct file_output *self_of(struct output *output)
 
 static struct usp_error *enqueue(struct file_output *self, struct backlog_entry entry)
 {
-    TRY(backlog_push(&self->queue, entry));
+    TRY(backlog_push(&self->feed.queue, entry));
     self->output.is_busy = true;
-    self->output.is_full = self->queue.size >= QUEUE_SIZE;
+    self->output.is_full = self->feed.queue.size >= QUEUE_SIZE;
     return NULL;
 }
 
@@ -69,10 +69,11 @@ static void start_newest(struct file_output *self, uint64_t first_birth)
 static struct usp_error *join(struct output *output)
 {
     struct file_output *self = self_of(output);
-    self->joined = hub_core_restart(output->core);
-    start_newest(self, self->joined);
+    TRY(feed_join(&self->feed, output->core));
+    self->feed.gaps.blames_disk = self->gaps.blames_disk = true;
+    start_newest(self, self->feed.joined);
     output->is_busy = true;
-    return hub_core_replay(output->core, output->core->definitions.count, &self->queue);
+    return NULL;
 }
 
 static struct usp_error *rotate(struct output *output)
@@ -110,14 +111,29 @@ static struct usp_error *rotate_if_due(struct file_output *self)
     return rotation_deadline(self) <= clock_now() ? rotate(&self->output) : NULL;
 }
 
+static struct usp_error *enqueue_or_drop(struct file_output *self, struct delivery delivery)
+{
+    const struct hub_options *options = &self->output.core->options;
+    bool had_gap = self->feed.is_behind || self->feed.resumed;
+    self->output.is_busy = true;
+    TRY(feed_offer(&self->feed, delivery));
+    if (self->feed.is_behind && !had_gap)
+        observer_notice(options->observer,
+                        "the copy in '%s' is %s behind, and loses samples until it catches up",
+                        self->output.name, format_size(options->backlog_size).text);
+    return NULL;
+}
+
 static struct usp_error *offer(struct output *output, struct delivery delivery)
 {
     struct file_output *self = self_of(output);
-    if (delivery.birth < self->joined)
+    if (delivery.birth < self->feed.joined)
         return NULL;
-    bool is_definition = chunk_is_definition(delivery.chunk->header.kind);
-    TRY(enqueue(self, (struct backlog_entry){.delivery = delivery}));
-    if (is_definition || delivery.birth < self->newest.first_birth)
+    size_t queued = self->feed.queue.size;
+    TRY(output->core->never_waits ? enqueue_or_drop(self, delivery)
+                                  : enqueue(self, (struct backlog_entry){.delivery = delivery}));
+    /* Neither a definition nor a dropped chunk adds to the queue's size, or to a file's share. */
+    if (self->feed.queue.size == queued || delivery.birth < self->newest.first_birth)
         return NULL;
     self->newest.size += delivery.chunk->size;
     self->newest.has_records = true;
@@ -208,7 +224,8 @@ static struct usp_error *write_chunk(struct file_output *self, struct delivery d
     }
     for (size_t i = self->files.count; i--;) {
         struct open_file *file = &self->files.items[i];
-        if (delivery.birth >= file->first_birth) {
+        /* The count of a gap has no birth, and goes to the newest file. */
+        if (!delivery.birth || delivery.birth >= file->first_birth) {
             const struct chunk_header *header = &delivery.chunk->header;
             if (chunk_has_samples(header->kind))
                 file->open_segments += (header->sequence == 0) - header->ends_segment;
@@ -248,20 +265,22 @@ static struct usp_error *next_entry(struct file_output *self, struct backlog_ent
     struct hub_core *core = output->core;
     HOLD(&core->mutex);
     self->missed = self->gaps.samples;
-    while (!self->queue.first && output->ending == ENDING_NOT_YET &&
+    TRY(feed_catch_up(&self->feed));
+    while (!self->feed.queue.first && output->ending == ENDING_NOT_YET &&
            clock_now() < quiet_deadline(self)) {
         if (output->is_busy)
             pthread_cond_broadcast(&core->changed);
         output->is_busy = false;
         condition_wait_until(&core->changed, &core->mutex,
                              MIN(rotation_deadline(self), quiet_deadline(self)));
+        TRY(feed_catch_up(&self->feed));
         TRY(rotate_if_due(self));
     }
     *ending = output->ending;
-    *found = self->queue.first != NULL;
+    *found = self->feed.queue.first != NULL;
     if (*found)
-        *entry = backlog_pop(&self->queue);
-    if (output->is_full && self->queue.size < QUEUE_SIZE / 2) {
+        *entry = backlog_pop(&self->feed.queue);
+    if (output->is_full && self->feed.queue.size < QUEUE_SIZE / 2) {
         output->is_full = false;
         pthread_cond_broadcast(&core->changed);
     }
@@ -301,7 +320,11 @@ static struct usp_error *run(struct output *output)
     struct usp_error *error = write_until_end(self);
     close_files(self);
     HOLD(&output->core->mutex);
-    backlog_free(&self->queue);
+    backlog_free(&self->feed.queue);
+    if (self->feed.gaps.samples && !error)
+        observer_notice(output->core->options.observer,
+                        "the copy in '%s' lacks %s samples; raise --backlog, or use a faster disk",
+                        output->name, format_count(self->feed.gaps.samples).text);
     return error;
 }
 
@@ -318,8 +341,8 @@ static void describe(struct output *output, struct destination_status *status)
     const struct file_output *self = self_of(output);
     status->state = "writing";
     status->is_file = self->place.path != NULL;
-    status->backlog = self->queue.size;
-    status->missed = self->missed;
+    status->backlog = self->feed.queue.size;
+    status->missed = self->missed + self->feed.gaps.samples;
     status->files = status->is_file ? self->started_count : 0;
 }
 
@@ -328,7 +351,7 @@ static void destroy(struct output *output)
     struct file_output *self = self_of(output);
     close_files(self);
     vector_free(&self->files);
-    backlog_free(&self->queue);
+    feed_free(&self->feed);
     gaps_free(&self->gaps);
     series_free(&self->series);
     place_close(&self->place);

@@ -1,59 +1,11 @@
-#include "stream/hub.h"
-
+/* How destinations come, fail and go. */
 #include "base/clock.h"
-#include "base/text.h"
 #include "stream/address.h"
-#include "stream/output.h"
-#include "stream/recent_map.h"
+#include "stream/state.h"
 
 #define DEFAULT_BACKLOG_SIZE (16 << 20)
-#define MAX_DEFINITIONS_SIZE (256 << 20)
 
-enum stage {
-    STAGE_PREPARED,
-    STAGE_ACTIVE,
-    STAGE_LEAVING, /* its removal is prepared */
-    STAGE_REMOVED, /* its thread may still be finishing */
-};
-
-struct destination {
-    struct destination *next;
-    struct hub *hub;
-    struct output *output;
-    char *name;
-    enum stage stage;
-    pthread_t thread;
-    bool has_thread, has_ended;
-    struct usp_error *failure;
-    uint64_t last_written, last_progress; /* as hub_find_stalled saw them */
-};
-
-struct hub {
-    struct hub_core core;
-    struct destination *destinations;
-    struct recent_map births; /* by segment */
-    uint64_t size, samples;
-    bool has_started;
-    struct usp_error *first_failure;
-    pthread_mutex_t dump_mutex;
-};
-
-// NOLINTBEGIN(bugprone-macro-parentheses): a declared name cannot be parenthesised
-#define each_destination(name, hub)                                                                \
-    for (struct destination *name = (hub)->destinations; name; name = name->next)
-// NOLINTEND(bugprone-macro-parentheses)
-
-static bool takes_chunks(const struct destination *destination)
-{
-    return destination->output->ending == ENDING_NOT_YET;
-}
-
-static bool is_committed(const struct destination *destination)
-{
-    return destination->stage == STAGE_ACTIVE || destination->stage == STAGE_LEAVING;
-}
-
-static bool all_have_failed(const struct hub *hub)
+bool all_have_failed(const struct hub *hub)
 {
     bool any = false;
     each_destination(destination, hub) {
@@ -74,8 +26,7 @@ static void ask_to_end(struct destination *destination, enum ending ending)
     pthread_cond_broadcast(&output->core->changed);
 }
 
-/* Consumes the outcome of something that a destination did. */
-static void note_outcome(struct destination *destination, struct usp_error *error)
+void note_outcome(struct destination *destination, struct usp_error *error)
 {
     struct hub *hub = destination->hub;
     if (!error || destination->failure) {
@@ -91,68 +42,6 @@ static void note_outcome(struct destination *destination, struct usp_error *erro
     error_keep_first(&hub->first_failure, error_copy(error));
 }
 
-static struct usp_error *retain_definition(struct hub *hub, struct chunk *chunk)
-{
-    if (hub->core.definitions_size > MAX_DEFINITIONS_SIZE)
-        return NULL;
-    TRY_ALLOC(vector_push(&hub->core.definitions, chunk));
-    chunk_retain(chunk);
-    hub->core.definitions_size += sizeof(*chunk) + chunk->size;
-    if (hub->core.definitions_size > MAX_DEFINITIONS_SIZE)
-        observer_notice(hub->core.options.observer,
-                        "names have reached %s: files and subscribers that start from now on "
-                        "will lack some; restart the recording to cure that",
-                        format_size(MAX_DEFINITIONS_SIZE).text);
-    return NULL;
-}
-
-static struct usp_error *find_birth(struct hub *hub, const struct chunk *chunk, uint64_t *birth)
-{
-    *birth = hub->core.next_number++;
-    if (!chunk_has_samples(chunk->header.kind))
-        return NULL;
-    uint64_t *known = recent_map_value(&hub->births, segment_key(&chunk->header));
-    TRY_ALLOC(known);
-    if (!*known || chunk->header.sequence == 0)
-        *known = *birth;
-    *birth = *known;
-    return NULL;
-}
-
-/* Not for one that is leaving, or a stalled one could never be removed. */
-static bool must_wait(const struct hub *hub)
-{
-    each_destination(destination, hub)
-        if (destination->stage == STAGE_ACTIVE && takes_chunks(destination) &&
-            destination->output->is_full)
-            return true;
-    return false;
-}
-
-static struct usp_error *put(struct chunk_sink *sink, struct chunk *chunk)
-{
-    struct hub *hub = CONTAINER_OF(sink, struct hub, core.sink);
-    if (chunk->header.kind == CHUNK_END)
-        return NULL;
-    HOLD(&hub->core.mutex);
-    while (must_wait(hub))
-        pthread_cond_wait(&hub->core.changed, &hub->core.mutex);
-    if (all_have_failed(hub))
-        return error_copy(hub->first_failure);
-    struct delivery delivery = {.chunk = chunk};
-    TRY(find_birth(hub, chunk, &delivery.birth));
-    each_destination(destination, hub) {
-        struct output *output = destination->output;
-        if (takes_chunks(destination))
-            note_outcome(destination, output->type->offer(output, delivery));
-    }
-    hub->size += chunk->size;
-    hub->samples += chunk_has_samples(chunk->header.kind) ? chunk->header.count : 0;
-    pthread_cond_broadcast(&hub->core.changed);
-    /* Last, or a file that this chunk started would get it twice. */
-    return chunk_is_definition(chunk->header.kind) ? retain_definition(hub, chunk) : NULL;
-}
-
 struct usp_error *hub_new(const struct hub_options *options, struct hub **hub)
 {
     if (options->flight_time && (options->rotate_size || options->rotate_time))
@@ -160,7 +49,7 @@ struct usp_error *hub_new(const struct hub_options *options, struct hub **hub)
                                           "either --flight-recorder or --rotate");
     TRY_ALLOC(*hub = malloc(sizeof(**hub)));
     **hub = (struct hub){
-        .core.sink.put = put,
+        .core.sink.put = hub_put,
         .core.options = *options,
         .core.mutex = PTHREAD_MUTEX_INITIALIZER,
         .core.changed = PTHREAD_COND_INITIALIZER,
@@ -324,154 +213,6 @@ void hub_abort(struct hub *hub)
     advance(hub, STAGE_PREPARED, STAGE_REMOVED, ENDING_CUT_SHORT);
     advance(hub, STAGE_LEAVING, STAGE_ACTIVE, ENDING_NOT_YET);
     free_finished(hub);
-}
-
-uint64_t hub_unsettled(struct hub *hub)
-{
-    HOLD(&hub->core.mutex);
-    return hub->core.unsettled;
-}
-
-void hub_settle(struct hub *hub, uint64_t ticket)
-{
-    HOLD(&hub->core.mutex);
-    if (hub->core.unsettled == ticket)
-        hub->core.unsettled = 0;
-    each_destination(destination, hub) {
-        struct output *output = destination->output;
-        if (takes_chunks(destination) && output->type->settle)
-            note_outcome(destination, output->type->settle(output, ticket));
-    }
-    pthread_cond_broadcast(&hub->core.changed);
-}
-
-struct usp_error *hub_rotate(struct hub *hub)
-{
-    HOLD(&hub->core.mutex);
-    bool any = false;
-    each_destination(destination, hub) {
-        struct output *output = destination->output;
-        if (is_committed(destination) && takes_chunks(destination) && output->type->rotate) {
-            TRY(output->type->rotate(output));
-            any = true;
-        }
-    }
-    return any ? NULL : error_new(USP_ERROR_USAGE, "no file is being written, so none can rotate");
-}
-
-static bool dump_is_under_way(const struct hub *hub)
-{
-    each_destination(destination, hub)
-        if (destination->output->dump_is_wanted && !destination->has_ended)
-            return true;
-    return false;
-}
-
-static struct usp_error *dump(struct hub *hub, char **paths)
-{
-    struct hub_core *core = &hub->core;
-    HOLD(&core->mutex);
-    each_destination(destination, hub)
-        if (is_committed(destination) && takes_chunks(destination))
-            destination->output->dump_is_wanted = destination->output->type->can_dump;
-    if (!dump_is_under_way(hub))
-        return error_new(USP_ERROR_USAGE, "there is no flight recorder to dump; start with "
-                                          "--flight-recorder SECONDS and a file");
-    pthread_cond_broadcast(&core->changed);
-    while (dump_is_under_way(hub))
-        pthread_cond_wait(&core->changed, &core->mutex);
-    CLEANUP(buffer_free) struct buffer written = core->dump_paths;
-    core->dump_paths = (struct buffer){0};
-    TRY(TAKE(core->dump_failure));
-    TRY_ALLOC(!written.failed && (*paths = strdup(buffer_text(&written))));
-    return NULL;
-}
-
-struct usp_error *hub_dump(struct hub *hub, char **paths)
-{
-    HOLD(&hub->dump_mutex);
-    return dump(hub, paths);
-}
-
-static bool is_working(const struct destination *destination)
-{
-    return destination->has_thread && !destination->has_ended &&
-           (destination->output->is_busy || !takes_chunks(destination));
-}
-
-static bool has_work(const struct hub *hub)
-{
-    each_destination(destination, hub)
-        if (is_working(destination))
-            return true;
-    return false;
-}
-
-char *hub_find_stalled(struct hub *hub, uint64_t patience)
-{
-    HOLD(&hub->core.mutex);
-    uint64_t now = clock_now();
-    const char *name = NULL;
-    each_destination(destination, hub) {
-        uint64_t written = destination->output->written;
-        if (!is_working(destination) || written != destination->last_written ||
-            !destination->last_progress)
-            destination->last_progress = now;
-        destination->last_written = written;
-        if (now - destination->last_progress >= patience)
-            name = destination->name;
-    }
-    return name ? strdup(name) : NULL;
-}
-
-bool hub_drain(struct hub *hub, uint64_t deadline)
-{
-    HOLD(&hub->core.mutex);
-    while (has_work(hub))
-        if (!condition_wait_until(&hub->core.changed, &hub->core.mutex, deadline))
-            return !has_work(hub);
-    return true;
-}
-
-struct usp_error *hub_get_status(struct hub *hub, struct hub_status *status)
-{
-    HOLD(&hub->core.mutex);
-    *status = (struct hub_status){.size = hub->size, .samples = hub->samples};
-    each_destination(destination, hub) {
-        if (!is_committed(destination))
-            continue;
-        TRY_ALLOC(vector_resize(&status->destinations, status->destinations.count + 1));
-        struct destination_status *own = vector_last(&status->destinations);
-        TRY_ALLOC(own->name = strdup(destination->name));
-        own->size = destination->output->written;
-        destination->output->type->describe(destination->output, own);
-        if (destination->failure) {
-            own->state = "failed";
-            TRY_ALLOC(own->failure = strdup(usp_error_message(destination->failure)));
-        }
-    }
-    return NULL;
-}
-
-void hub_status_free(struct hub_status *status)
-{
-    vector_each(destination, &status->destinations) {
-        free(destination->name);
-        free(destination->failure);
-    }
-    vector_free(&status->destinations);
-}
-
-uint64_t hub_size(struct hub *hub)
-{
-    HOLD(&hub->core.mutex);
-    return hub->size;
-}
-
-bool hub_has_failed(struct hub *hub)
-{
-    HOLD(&hub->core.mutex);
-    return all_have_failed(hub);
 }
 
 static struct usp_error *end_all(struct hub *hub, enum ending ending)

@@ -20,7 +20,7 @@ struct hub_options {
     uint64_t rotate_size, rotate_time; /* bytes; ns */
     uint64_t keep;                     /* how many files of a rotation, or dumps, stay */
     uint64_t flight_time;              /* ns; files get only this much, at a dump and at the end */
-    uint64_t backlog_size;             /* what a subscriber or NATS may fall behind by */
+    uint64_t backlog_size;             /* what a copy that nobody waits for may fall behind by */
     struct nats_access nats;
     const char *host;                /* in NATS subjects; the machine's name by default */
     const struct observer *observer; /* hears of failures that leave other destinations going */
@@ -36,6 +36,8 @@ DEFINE_AUTO(hub, hub_free)
  * once every destination has. It may be used before the first commit: chunks wait in memory.
  */
 struct chunk_sink *hub_sink(struct hub *hub);
+/* From now on, a file or pipe falls behind alone, as a subscriber does. */
+void hub_never_wait(struct hub *hub);
 
 /*
  * Changes of destinations come in batches, one batch at a time: prepare each, then commit or abort.
@@ -105,6 +107,8 @@ void hub_status_free(struct hub_status *status);
 uint64_t hub_size(struct hub *hub);
 /* True once there are destinations and all have failed: hub_close then says why. */
 bool hub_has_failed(struct hub *hub);
+/* Prepared destinations count too. */
+bool hub_has_several(struct hub *hub);
 
 /* Ends every copy and waits for it. Returns the first failure of a destination, however old. */
 MUST_USE struct usp_error *hub_close(struct hub *hub);

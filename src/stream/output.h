@@ -13,6 +13,7 @@ struct hub_core {
     struct hub_options options;
     pthread_mutex_t mutex;
     pthread_cond_t changed;
+    bool never_waits;
     uint64_t next_number;               /* see delivery.birth */
     VECTOR(struct chunk *) definitions; /* only grows */
     uint64_t definitions_size;

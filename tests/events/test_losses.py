@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import glob
 import os
 import pathlib
 import subprocess
@@ -9,8 +10,8 @@ import time
 
 import pytest
 
+from support.live import wait_until
 from support.product import UNSPOOL, info, jsonl, unspool
-from support.streams import wait_until
 from support.workers import (
     PROBED, RECORDING, WRITE, every_call, gated, losses, private_copy, record,
     worker_stacks, workers,
@@ -57,6 +58,27 @@ def test_an_output_that_stalls_never_holds_up_the_target():
     summary = info(RECORDING)
     assert summary["samples"] + summary["lost"] == 800_000
     assert losses()["queue-full"] > 0
+
+
+def test_an_output_that_stalls_holds_up_neither_changes_nor_other_outputs(background):
+    script = f"{' '.join(workers(calls=200_000, writes=True))}; touch done; exec sleep 600"
+    recorder = background.recorder("-e", WRITE, "-z", 0, "--backlog", "4M", "-o", "-",
+                                   "-o", "other", "--", "sh", "-c", script, stdout=subprocess.PIPE)
+    wait_until(pathlib.Path("done").exists, seconds=150)
+    recorder.ctl("mark", "stalled", "rotate")
+    assert recorder.status()["outputs"][0]["missed"] > 0
+    with open(RECORDING, "wb") as copy:
+        reader = background.start("cat", stdin=recorder.process.stdout, stdout=copy)
+    recorder.stop()
+    reader.wait()
+    unspool("merge", *glob.glob("other*"), "-o", "whole")
+    stalled, whole = info(RECORDING), info("whole")
+    for summary in stalled, whole:
+        assert summary["closed"] and summary["samples"] + summary["lost"] == 200_000
+    missed = whole["samples"] - stalled["samples"]
+    assert 0 < missed == stalled["losses"]["queue-full"] - whole["losses"].get("queue-full", 0)
+    assert f"lacks {missed:,} samples" in recorder.process.stderr.read()
+    assert [mark["text"] for mark in jsonl(RECORDING, kind="mark")] == ["stalled"]
 
 
 def test_a_full_parking_pool():
