@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include "base/clock.h"
@@ -255,6 +256,8 @@ struct usp_error *capture_flush(struct capture *capture)
         TRY(note_kernel_losses(capture));
         off_cpu_sweep(capture);
     }
+    if (tracker_shrink(capture->tracker))
+        malloc_trim(0);
     return first_failure(capture);
 }
 
