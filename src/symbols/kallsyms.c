@@ -26,6 +26,12 @@ static bool is_word(const char *text, size_t length, const char *word)
     return length == strlen(word) && !memcmp(text, word, length);
 }
 
+static bool is_generated(const struct kallsyms *list, const struct kernel_symbol *symbol)
+{
+    const char *module = symbol->module ? intern_text(&list->modules, symbol->module - 1) : "";
+    return !strcmp(module, "bpf") || starts_with(module, "__builtin__");
+}
+
 /* "ffffffffc0a01000 t ext4_read [ext4]" */
 static struct usp_error *parse_line(struct kallsyms *list, const char *text, const char *end)
 {
@@ -54,6 +60,8 @@ static struct usp_error *parse_line(struct kallsyms *list, const char *text, con
         TRY_ALLOC(id != INTERN_NONE);
         symbol.module = id + 1;
     }
+    if (list->takes_only_generated && !is_generated(list, &symbol))
+        return NULL;
     if (is_code) {
         symbol.name = list->names.size;
         symbol.is_weak = type == 'w';
@@ -100,14 +108,12 @@ struct usp_error *kallsyms_read(struct kallsyms *list, int fd, const char *name,
     return kallsyms_sort(list);
 }
 
-static bool is_generated(const struct kallsyms *list, const struct kernel_symbol *symbol)
-{
-    const char *module = symbol->module ? intern_text(&list->modules, symbol->module - 1) : "";
-    return !strcmp(module, "bpf") || starts_with(module, "__builtin__");
-}
-
 void kallsyms_save(const struct kallsyms *list, struct buffer *out)
 {
+    /* In one piece, since the heap would keep what the steps of growing leave behind. */
+    if (!buffer_reserve(out, list->symbols.count * sizeof(struct kernel_symbol) + list->names.size +
+                                 READ_SIZE))
+        return;
     buffer_put_u64(out, list->text);
     buffer_put_u32(out, list->symbols.count);
     buffer_put_u32(out, list->names.size);

@@ -11,8 +11,9 @@ struct kallsyms {
     VECTOR(struct kernel_symbol) symbols;
     struct buffer names;
     struct intern_table modules;
-    uint64_t text;  /* the address of _text, or 0 */
-    bool is_hidden; /* it lists symbols, but no addresses */
+    uint64_t text;             /* the address of _text, or 0 */
+    bool is_hidden;            /* it lists symbols, but no addresses */
+    bool takes_only_generated; /* set before reading: just what kallsyms_save leaves out */
 };
 
 /* Takes the whole lines at the start of `text`, and says how many bytes they were. */

@@ -122,6 +122,7 @@ void kernel_names_free(struct kernel_names *names)
     if (!names)
         return;
     kallsyms_free(&names->list);
+    kallsyms_free(&names->own.generated);
     function_table_free(names->image_functions);
     code_files_close(&names->image);
     buffer_free(&names->provenance);
@@ -252,15 +253,23 @@ static bool find_added(struct kernel_names *names, uint64_t address,
     return true;
 }
 
+static uint64_t shift_of(const struct kernel_names *names)
+{
+    return names->recorded_text && names->list.text ? names->recorded_text - names->list.text : 0;
+}
+
+/* A list from another boot says nothing of where modules and generated code were. */
+static bool is_other_boot(const struct kernel_names *names)
+{
+    return shift_of(names) || (names->is_own_list && !binary_set_is_from_here(names->binaries));
+}
+
 static bool find_listed(struct kernel_names *names, uint64_t address,
                         struct function_symbol *function)
 {
-    uint64_t shift =
-        names->recorded_text && names->list.text ? names->recorded_text - names->list.text : 0;
-    /* A list from another boot says nothing of where modules were. */
-    bool is_other_boot = shift || (names->is_own_list && !binary_set_is_from_here(names->binaries));
+    uint64_t shift = shift_of(names);
     if (!kallsyms_find(&names->list, address - shift, function) ||
-        (is_other_boot && function->module))
+        (is_other_boot(names) && function->module))
         return false;
     function->start += shift;
     function->name = demangle(function->name, &names->scratch);
@@ -295,13 +304,16 @@ static struct usp_error *find(struct kernel_names *names, uint64_t address,
     }
     bool is_found = find_listed(names, address, function);
     if (names->is_own_list && (!is_found || function->module)) {
-        bool is_stale = (!is_found && names->own.is_from_cache) ||
-                        (!names->are_modules_checked && own_kallsyms_is_stale(&names->own));
+        bool is_stale = !names->are_modules_checked && own_kallsyms_is_stale(&names->own);
         names->are_modules_checked = true;
         if (is_stale) {
             TRY(read_own_list(names));
             is_found = find_listed(names, address, function);
         }
+    }
+    if (!is_found && names->is_own_list && !is_other_boot(names)) {
+        TRY(own_kallsyms_read_generated(&names->own, names->stop));
+        is_found = kallsyms_find(&names->own.generated, address, function);
     }
     if (!is_found)
         function->size = 0;

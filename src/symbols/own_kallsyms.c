@@ -54,10 +54,29 @@ static void store(struct cache_key key, const struct kallsyms *list)
         disk_cache_store(key, saved.data, saved.size);
 }
 
+static struct usp_error *read_from_kernel(struct kallsyms *list, const atomic_bool *stop)
+{
+    AUTO_CLOSE int fd = open(OWN_KALLSYMS, O_RDONLY | O_CLOEXEC);
+    struct usp_error *error = fd < 0 ? NULL : kallsyms_read(list, fd, OWN_KALLSYMS, stop);
+    if (error)
+        kallsyms_free(list);
+    return forgive(error);
+}
+
+struct usp_error *own_kallsyms_read_generated(struct own_kallsyms *own, const atomic_bool *stop)
+{
+    if (!own->lacks_generated)
+        return NULL;
+    own->lacks_generated = false;
+    own->generated.takes_only_generated = true;
+    return read_from_kernel(&own->generated, stop);
+}
+
 struct usp_error *own_kallsyms_read(struct own_kallsyms *own, struct kallsyms *list,
                                     const atomic_bool *stop)
 {
     bool is_first = !own->has_read;
+    kallsyms_free(&own->generated);
     *own = (struct own_kallsyms){.has_read = true, .modules_hash = hash_own_modules()};
     kallsyms_free(list);
     struct cache_key key;
@@ -66,14 +85,10 @@ struct usp_error *own_kallsyms_read(struct own_kallsyms *own, struct kallsyms *l
     AUTO_FREE uint8_t *saved = uses_cache ? disk_cache_load(key, MAX_CACHED_SIZE, &size) : NULL;
     if (saved)
         TRY(kallsyms_load(list, (struct bytes){saved, size}));
-    own->is_from_cache = list->symbols.count;
-    AUTO_CLOSE int fd = own->is_from_cache ? -1 : open(OWN_KALLSYMS, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
+    if ((own->lacks_generated = list->symbols.count))
         return NULL;
-    struct usp_error *error = kallsyms_read(list, fd, OWN_KALLSYMS, stop);
-    if (error)
-        kallsyms_free(list);
-    else if (uses_cache && !*stop && !own_kallsyms_is_stale(own))
+    TRY(read_from_kernel(list, stop));
+    if (uses_cache && list->symbols.count && !*stop && !own_kallsyms_is_stale(own))
         store(key, list);
-    return forgive(error);
+    return NULL;
 }

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from support import symbols
+from support.live import wait_until
 from support.product import folded, run, tool
 from support.programs import program
 
@@ -132,3 +133,18 @@ def test_hidden_addresses():
 def test_bpf_program_that_comes_and_goes(record):
     record(program("symbols/bpf_spinner.c"))
     assert re.fullmatch(r"bpf_prog_\w{16}_spinner", folded("a.spool").most_common(1)[0][0][-1])
+
+
+@pytest.mark.privileged
+def test_the_cached_list_is_completed_with_bpf_programs(background, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    recorder = background.recorder()
+    wait_until(lambda: list(tmp_path.glob("unspool/*.kallsyms")))
+    ours = {line.split()[1] for path in pathlib.Path(f"/proc/{recorder.process.pid}/fdinfo").iterdir()
+            for line in path.read_text().splitlines() if line.startswith("prog_tag:")}
+    programs = [each for each in own_symbols() if each[2] == "bpf" and each[1][9:25] in ours]
+    found = names([each[0] + 1 for each in programs], "--live")
+    # Other recorders load the same programs, and may have ended meanwhile.
+    remaining = set(own_symbols())
+    pairs = [(each[1:], name) for each, name in zip(programs, found) if each in remaining]
+    assert pairs and all(expected == name for expected, name in pairs)
