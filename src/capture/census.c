@@ -299,10 +299,10 @@ static struct usp_error *take_listed_mapping(void *context, struct mapped_file *
 static struct usp_error *read_threads(struct census *census, int32_t pid, uint64_t time)
 {
     CLEANUP(vector_free) id_list tids = {0};
-    char name[TASK_NAME_SIZE];
     TRY(list_threads(pid, &tids));
     vector_each(tid, &tids) {
-        if (!read_thread_name(pid, *tid, name))
+        char name[TASK_NAME_SIZE] = "";
+        if (!read_thread_name(pid, *tid, name) && !is_thread_alive(pid, *tid))
             continue;
         bool starts_image = *tid == pid && !timeline_is_alive(census->timeline, pid);
         TRY(announce(census, (struct tracking){starts_image ? TRACK_EXEC : TRACK_COMM, time, pid,
@@ -382,7 +382,8 @@ struct usp_error *census_suspect_all(struct census *census)
     vector_each(member, &members) {
         char name[TASK_NAME_SIZE];
         /* With BPF, a process is reread when one of its stacks is parked. */
-        if (!read_thread_name(member->pid, member->tid, name))
+        if (!read_thread_name(member->pid, member->tid, name) &&
+            !is_thread_alive(member->pid, member->tid))
             TRY(end_thread(census, *member, census->last_loss));
         else if (!census->loader && trust_in(census, member->pid).verified <= census->last_loss)
             TRY(read_process(census, member->pid, census->last_loss, 0));

@@ -17,6 +17,16 @@ static void auto_closedir(DIR **folder)
         closedir(*folder);
 }
 
+/* A task may go at any moment, but a shortage on our side is no sign that it has. */
+static struct usp_error *keep_only_shortage(struct usp_error *error)
+{
+    if (error && (usp_error_code(error) == USP_ERROR_MEMORY || error_number(error) == EMFILE ||
+                  error_number(error) == ENFILE))
+        return error;
+    usp_error_free(error);
+    return NULL;
+}
+
 static struct usp_error *list_numbered(const char *path, id_list *ids)
 {
     CLEANUP(auto_closedir) DIR *folder = opendir(path);
@@ -45,7 +55,7 @@ struct usp_error *list_cgroup_processes(int cgroup_fd, id_list *pids)
 {
     CLEANUP(buffer_free) struct buffer list = {0};
     /* A group may be removed at any moment, and a threaded one lists no processes. */
-    error_discard(read_file(&list, "/proc/self/fd/%d/cgroup.procs", cgroup_fd));
+    TRY(keep_only_shortage(read_file(&list, "/proc/self/fd/%d/cgroup.procs", cgroup_fd)));
     const char *text = buffer_text(&list);
     for (char *end; *text; text = end + (*end != '\0')) {
         long pid = strtol(text, &end, 10);
@@ -55,12 +65,14 @@ struct usp_error *list_cgroup_processes(int cgroup_fd, id_list *pids)
     char path[32];
     snprintf(path, sizeof(path), "/proc/self/fd/%d", cgroup_fd);
     CLEANUP(auto_closedir) DIR *folder = opendir(path);
+    if (!folder)
+        TRY(keep_only_shortage(error_system(errno, "cannot list a cgroup")));
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
         if (entry->d_type != DT_DIR || !strcmp(entry->d_name, ".") || !strcmp(entry->d_name, ".."))
             continue;
         AUTO_CLOSE int below = openat(cgroup_fd, entry->d_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        if (below >= 0)
-            TRY(list_cgroup_processes(below, pids));
+        TRY(below >= 0 ? list_cgroup_processes(below, pids)
+                       : keep_only_shortage(error_system(errno, "cannot open a cgroup")));
     }
     return buffer_check(&list);
 }
@@ -84,12 +96,13 @@ struct usp_error *open_cgroup(const char *path, int *result)
                      path);
 }
 
-int32_t process_of_thread(int32_t tid)
+struct usp_error *process_of_thread(int32_t tid, int32_t *pid)
 {
     CLEANUP(buffer_free) struct buffer status = {0};
-    error_discard(read_file(&status, "/proc/%d/status", tid));
+    TRY(keep_only_shortage(read_file(&status, "/proc/%d/status", tid)));
     const char *line = strstr(buffer_text(&status), "\nTgid:");
-    return line ? strtol(line + strlen("\nTgid:"), NULL, 10) : 0;
+    *pid = line ? strtol(line + strlen("\nTgid:"), NULL, 10) : 0;
+    return buffer_check(&status);
 }
 
 bool read_thread_name(int32_t pid, int32_t tid, char name[TASK_NAME_SIZE])
@@ -128,7 +141,8 @@ static struct usp_error *read_maps(int32_t pid, struct buffer *maps, int32_t *ti
     if (!maps->size)
         TRY(list_threads(pid, &tids));
     for (size_t i = 0; i < tids.count && !maps->size; i++)
-        error_discard(read_file(maps, "/proc/%d/task/%d/maps", pid, *tid = tids.items[i]));
+        TRY(keep_only_shortage(
+            read_file(maps, "/proc/%d/task/%d/maps", pid, *tid = tids.items[i])));
     return maps->size ? NULL : error_new(USP_ERROR_NOT_FOUND, "process %d has no mappings", pid);
 }
 
@@ -151,13 +165,13 @@ struct usp_error *visit_code_mappings(int32_t pid,
     return NULL;
 }
 
-/* The letter that ps shows; X if the thread is gone. */
+/* The letter that ps shows; X if the thread is gone, and ? if there is no telling. */
 static char thread_state(int32_t pid, int32_t tid)
 {
     CLEANUP(buffer_free) struct buffer line = {0};
-    if (error_discard(read_file(&line, "/proc/%d/task/%d/stat", pid, tid)))
-        return 'X';
-    const char *name_end = strrchr(buffer_text(&line), ')');
+    if (error_discard(keep_only_shortage(read_file(&line, "/proc/%d/task/%d/stat", pid, tid))))
+        return '?';
+    const char *name_end = line.size ? strrchr(buffer_text(&line), ')') : NULL;
     return (char)(name_end && name_end[1] ? name_end[2] : 'X');
 }
 

@@ -16,13 +16,13 @@ MUST_USE struct usp_error *list_cgroup_processes(int cgroup_fd, id_list *pids);
 
 /* `path` is absolute, or counts from the root of the cgroup hierarchy. */
 MUST_USE struct usp_error *open_cgroup(const char *path, int *fd);
-/* 0 if there is no such thread. */
-int32_t process_of_thread(int32_t tid);
+/* `*pid` is 0 if there is no such thread. */
+MUST_USE struct usp_error *process_of_thread(int32_t tid, int32_t *pid);
 /* False also for a main thread that has ended before the others. */
 bool is_thread_alive(int32_t pid, int32_t tid);
 /* Interruptibly, which a thread inside fork never is. */
 bool is_thread_asleep(int32_t pid, int32_t tid);
-/* False if there is no such thread. */
+/* False if there is no such thread, or if memory or descriptors are short. */
 bool read_thread_name(int32_t pid, int32_t tid, char name[TASK_NAME_SIZE]);
 
 /* Visits executable mappings by address. USP_ERROR_NOT_FOUND if the process shows no mappings. */

@@ -13,7 +13,8 @@ struct usp_error *target_new(struct target_name name, uint32_t id, struct target
         TRY_ALLOC(target->name.path = strdup(name.path));
         TRY(open_cgroup(name.path, &target->cgroup_fd));
     } else if (name.kind != TARGET_ALL) {
-        if (!(target->pid = process_of_thread(name.id)))
+        TRY(process_of_thread(name.id, &target->pid));
+        if (!target->pid)
             return error_new(USP_ERROR_NOT_FOUND, "there is no %s %d; ps -eL lists those that run",
                              name.kind == TARGET_TID ? "thread" : "process", name.id);
         if (name.kind != TARGET_TID && target->pid != name.id)

@@ -37,6 +37,7 @@ static bool fails(const char *kind, int number)
 __attribute__((constructor)) static void start(void)
 {
     calls_left = strtol(setting("FAIL_AT"), NULL, 10);
+    unsetenv("LD_PRELOAD"); /* spares a command that the program starts */
 }
 
 void *malloc(size_t size)
