@@ -9,11 +9,13 @@ import re
 import resource
 import shutil
 import signal
+import statistics
 import subprocess
 import time
 
 import pytest
 
+from support import chunks
 from support.live import wait_until
 from support.product import ROOT, UNSPOOL, folded, info, jsonl, run, unspool
 from support.programs import program
@@ -171,6 +173,20 @@ def test_samples_reach_the_file_while_it_is_written(background):
     spin(background)
     asked = time.monotonic_ns()
     wait_until(lambda: json.loads(unspool("info", "--json", status=3).stdout)["last_time"] > asked)
+
+
+def test_a_killed_recorder_has_written_its_samples_more_than_once_a_second(background):
+    def parts():
+        return [chunk for chunk in chunks.split(pathlib.Path("unspool.spool").read_bytes())
+                if chunk.kind == chunks.SAMPLES]
+
+    recorder, _ = spin(background)
+    wait_until(lambda: len(parts()) >= 4)
+    recorder.kill()
+    recorder.wait()
+    # The median, since a busy machine can delay any one flush.
+    assert statistics.median_low(each.last_time - each.first_time for each in parts()) < 0.9e9
+    assert info("unspool.spool", status=3)["samples"] == sum(each.count for each in parts())
 
 
 def test_ctrl_c_reaches_the_command_and_closes_the_file(background):

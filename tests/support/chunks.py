@@ -53,12 +53,13 @@ class Chunk:
 
 
 def split(data):
-    """The chunks of a whole copy, without its end."""
+    """The chunks of a copy, without its end or one that is cut."""
     chunks, offset = [], 16
-    while data[offset + 4] != END:
+    while offset + 64 <= len(data) and data[offset + 4] != END:
         _, kind, flags, *middle, _, count, size, raw_size = HEADER.unpack_from(data, offset)
         payload = data[offset + 64:offset + 64 + size]
-        chunks.append(Chunk(kind, payload, count, flags, *middle, raw_size, offset))
+        if len(payload) == size:
+            chunks.append(Chunk(kind, payload, count, flags, *middle, raw_size, offset))
         offset += 64 + size
     return chunks
 
