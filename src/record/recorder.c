@@ -234,11 +234,6 @@ int recorder_done_fd(const struct recorder *recorder)
     return recorder->done_fd;
 }
 
-enum unwinder recorder_unwinder(const struct recorder *recorder)
-{
-    return recorder->unwinder;
-}
-
 struct tally recorder_tally(const struct recorder *recorder)
 {
     return collector_tally(&recorder->collector);

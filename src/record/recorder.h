@@ -52,7 +52,6 @@ DEFINE_AUTO(recorder, recorder_free)
 pid_t recorder_command(const struct recorder *recorder);
 /* Readable once it is time for recorder_stop: on CHANGE_STOP, a failure or the targets' end. */
 int recorder_done_fd(const struct recorder *recorder);
-enum unwinder recorder_unwinder(const struct recorder *recorder);
 
 /* Any thread may call the rest. */
 

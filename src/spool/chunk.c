@@ -122,17 +122,6 @@ bool chunk_is_compressed(const struct chunk *chunk)
     return chunk->bytes[offsetof(struct wire_header, flags)] & FLAG_COMPRESSED;
 }
 
-struct usp_error *chunk_from_bytes(const void *bytes, size_t size, struct chunk **chunk)
-{
-    struct stored_header stored;
-    if (size < CHUNK_HEADER_SIZE || !header_decode(bytes, &stored) ||
-        size - CHUNK_HEADER_SIZE != stored.header.stored_size ||
-        !payload_verifies(&stored, (const uint8_t *)bytes + CHUNK_HEADER_SIZE))
-        return error_new(USP_ERROR_DAMAGED, "a chunk of the recording is damaged");
-    TRY_ALLOC(*chunk = chunk_copy(&stored.header, bytes));
-    return NULL;
-}
-
 const char *chunk_kind_name(unsigned kind)
 {
     static const char *const names[] = {

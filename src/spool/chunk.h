@@ -60,8 +60,6 @@ struct chunk {
     uint8_t bytes[]; /* as stored: the header, then the payload */
 };
 
-/* Copies bytes that hold exactly one chunk; USP_ERROR_DAMAGED if they do not verify. */
-MUST_USE struct usp_error *chunk_from_bytes(const void *bytes, size_t size, struct chunk **chunk);
 /* "samples", "off-cpu" and so on; NULL for a kind from a later version. */
 const char *chunk_kind_name(unsigned kind);
 

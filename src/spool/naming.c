@@ -202,34 +202,6 @@ struct usp_error *recording_locate(struct recording *recording,
     return NULL;
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-    return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
-}
-
-struct usp_error *recording_visit_functions(struct recording *recording,
-                                            const struct recorded_source *source,
-                                            function_visitor *visit, void *context)
-{
-    const struct map *binaries = &stored_source_of(source)->binaries;
-    AUTO_VECTOR(uint32_t) ids = {0};
-    {
-        HOLD(&recording->mutex);
-        map_each(entry, binaries) {
-            TRY_ALLOC(vector_push(&ids, entry->key));
-            sort_functions(entry->pointer);
-        }
-    }
-    vector_sort(&ids, compare_ids);
-    vector_each(id, &ids) {
-        const struct binary_slot *slot = map_get_pointer(binaries, *id);
-        vector_each(each, &slot->functions)
-            TRY(visit(context, &(struct function_symbol){*id, each->start, each->size, each->name,
-                                                         each->module, each->is_idle}));
-    }
-    return NULL;
-}
-
 struct usp_error *store_find_thread(struct recording *recording,
                                     const struct recorded_source *source, struct bytes stored,
                                     const struct recorded_thread **found)

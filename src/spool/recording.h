@@ -77,12 +77,6 @@ typedef struct usp_error *carried_visitor(void *context, const struct recorded_s
 MUST_USE struct usp_error *recording_visit_carried(struct recording *recording,
                                                    carried_visitor *visit, void *context);
 
-/* Gives one source's function symbols, by binary id and rising start. */
-typedef struct usp_error *function_visitor(void *context, const struct function_symbol *function);
-MUST_USE struct usp_error *recording_visit_functions(struct recording *recording,
-                                                     const struct recorded_source *source,
-                                                     function_visitor *visit, void *context);
-
 /* Samples of one event of one source, which decode without any others. */
 struct segment {
     const struct recorded_source *source;
