@@ -140,8 +140,8 @@ def test_the_cached_list_is_completed_with_bpf_programs(background, monkeypatch,
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     recorder = background.recorder()
     wait_until(lambda: list(tmp_path.glob("unspool/*.kallsyms")))
-    ours = {line.split()[1] for path in pathlib.Path(f"/proc/{recorder.process.pid}/fdinfo").iterdir()
-            for line in path.read_text().splitlines() if line.startswith("prog_tag:")}
+    held = run("grep", "-rhs", "prog_tag:", f"/proc/{recorder.process.pid}/fdinfo", status=None)
+    ours = held.stdout.split()[1::2]
     programs = [each for each in own_symbols() if each[2] == "bpf" and each[1][9:25] in ours]
     found = names([each[0] + 1 for each in programs], "--live")
     # Other recorders load the same programs, and may have ended meanwhile.
