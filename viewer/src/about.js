@@ -10,7 +10,7 @@ import { functionOf } from "./tree.js";
 /** @import { Fact } from "./dom.js" */
 /** @import { Profile, Recording } from "./profile.js" */
 
-const NOTES_LISTED = 200;
+const MOST_LISTED = 200;
 
 /** @param {Recording} recording */
 function countsByEvent({ series }) {
@@ -45,6 +45,17 @@ function cutStacks({ tree, functions }, { series }) {
 }
 
 /**
+ * @template T
+ * @param {T[]} items
+ * @param {(item: T) => Fact} describe
+ */
+function firstFacts(items, describe) {
+  const facts = items.slice(0, MOST_LISTED).map(describe);
+  if (items.length > MOST_LISTED) facts.push(["", `and ${items.length - MOST_LISTED} more`]);
+  return facts;
+}
+
+/**
  * @param {string} title
  * @param {Fact[]} facts
  */
@@ -58,19 +69,16 @@ function titled(title, facts) {
  */
 function describeRecording(profile, recording) {
   const { name, facts, start, end, damage, notes } = recording;
-  /** @type {Fact[]} */
-  const listed = notes
-    .slice(0, NOTES_LISTED)
-    .map((note) => [formatTime(note.time), describeNote(note)]);
-  if (notes.length > NOTES_LISTED) listed.push(["", `and ${notes.length - NOTES_LISTED} more`]);
+  const listed = firstFacts(notes, (note) => [formatTime(note.time), describeNote(note)]);
   const length = end ? formatDuration(end - start) : "";
-  const events = [...countsByEvent(recording)];
+  const counts = [...countsByEvent(recording)];
+  const events = firstFacts(counts, ([event, count]) => [event, counted(count, "sample")]);
   return element(
     "section",
     "",
     element("h2", "", recording === profile.base ? `Baseline: ${name}` : name),
     factList([...facts, ["Length", length], ["Damage", damage]]),
-    ...titled("Events", events.map(([event, count]) => [event, counted(count, "sample")])),
+    ...titled("Events", events),
     ...titled("Cut stacks", cutStacks(profile, recording)),
     ...titled("Losses, throttles, marks and changes", listed),
   );
