@@ -14,57 +14,96 @@ struct change {
     uint64_t time, version;
 };
 
+/* A child has its parent's until either changes them, which most children never do. */
+struct tenures {
+    size_t user_count;
+    VECTOR(struct tenure) list; /* by address */
+};
+
 struct image {
-    struct image *older;
     uint64_t started;
-    VECTOR(struct tenure) current; /* by address */
+    struct tenures *current;
     VECTOR(struct tenure) past;    /* by `until` */
     VECTOR(struct change) changes; /* by time; never empty */
 };
 
-static bool inherit(void *context, const struct mapping *mapping)
+static void release(struct tenures *tenures)
 {
-    struct image *child = context;
-    return vector_push(&child->current, (struct tenure){*mapping, 0, UINT64_MAX});
+    if (!tenures || --tenures->user_count)
+        return;
+    vector_free(&tenures->list);
+    free(tenures);
 }
 
-struct image *image_new(struct image *older, const struct image *parent, uint64_t time,
-                        uint64_t version)
+static struct tenures *tenures_new(size_t room)
+{
+    AUTO_FREE struct tenures *tenures = calloc(1, sizeof(*tenures));
+    if (!tenures || !vector_reserve(&tenures->list, room))
+        return NULL;
+    tenures->user_count = 1;
+    return TAKE(tenures);
+}
+
+static bool unshare_tenures(struct image *image)
+{
+    struct tenures *shared = image->current;
+    if (shared->user_count == 1)
+        return true;
+    struct tenures *own = tenures_new(shared->list.count + 2);
+    if (!own)
+        return false;
+    vector_each(tenure, &shared->list)
+        own->list.items[own->list.count++] = *tenure;
+    release(shared);
+    image->current = own;
+    return true;
+}
+
+static bool inherit_one(void *context, const struct mapping *mapping)
+{
+    struct image *child = context;
+    return vector_push(&child->current->list, (struct tenure){*mapping, 0, UINT64_MAX});
+}
+
+static bool inherit(struct image *child, const struct image *parent, uint64_t time)
+{
+    if (!parent || vector_last(&parent->changes)->time > time)
+        return (child->current = tenures_new(0)) && image_visit(parent, time, inherit_one, child);
+    child->current = parent->current;
+    child->current->user_count++;
+    return true;
+}
+
+struct image *image_new(const struct image *parent, uint64_t time, uint64_t version)
 {
     struct image *image = calloc(1, sizeof(*image));
     if (!image)
         return NULL;
-    if (!image_visit(parent, time, inherit, image) ||
+    if (!inherit(image, parent, time) ||
         !vector_push(&image->changes, (struct change){time, version})) {
-        image_free_chain(image);
+        image_free(image);
         return NULL;
     }
-    image->older = older;
     image->started = time;
     return image;
 }
 
-void image_free_chain(struct image *newest)
+void image_free(struct image *image)
 {
-    for (struct image *image = newest, *older; image; image = older) {
-        older = image->older;
-        vector_free(&image->current);
-        vector_free(&image->past);
-        vector_free(&image->changes);
-        free(image);
-    }
+    release(image->current);
+    vector_free(&image->past);
+    vector_free(&image->changes);
+    free(image);
 }
 
-const struct image *image_at(const struct image *newest, uint64_t time)
+uint64_t image_start_time(const struct image *image)
 {
-    while (newest && newest->started > time)
-        newest = newest->older;
-    return newest;
+    return image->started;
 }
 
 static size_t first_ending_after(const struct image *image, uint64_t address)
 {
-    return vector_partition_point(&image->current, each, each->mapping.end <= address);
+    return vector_partition_point(&image->current->list, each, each->mapping.end <= address);
 }
 
 static size_t first_lasting_beyond(const struct image *image, uint64_t time)
@@ -96,17 +135,19 @@ struct usp_error *image_change(struct image *image, const struct mapping *mappin
                                uint64_t time, uint64_t version)
 {
     size_t first = first_ending_after(image, mapping->start), end = first;
-    while (end < image->current.count && image->current.items[end].mapping.start < mapping->end)
+    while (end < image->current->list.count &&
+           image->current->list.items[end].mapping.start < mapping->end)
         end++;
-    bool is_known = end > first && contains(&image->current.items[first].mapping, mapping);
+    bool is_known = end > first && contains(&image->current->list.items[first].mapping, mapping);
     if (mapping->start >= mapping->end || (is_mapped ? is_known : end == first))
         return NULL;
     time = MAX(time, vector_last(&image->changes)->time);
-    TRY_ALLOC(vector_reserve(&image->current, image->current.count + 2) &&
+    TRY_ALLOC(unshare_tenures(image) &&
+              vector_reserve(&image->current->list, image->current->list.count + 2) &&
               vector_reserve(&image->past, image->past.count + end - first) &&
               vector_push(&image->changes, (struct change){time, version}));
 
-    struct tenure *current = image->current.items, pieces[3];
+    struct tenure *current = image->current->list.items, pieces[3];
     size_t count = 0;
     if (end > first && current[first].mapping.start < mapping->start)
         pieces[count++] =
@@ -123,20 +164,16 @@ struct usp_error *image_change(struct image *image, const struct mapping *mappin
             image->past.items[image->past.count++] = current[i];
     }
     memmove(current + first + count, current + end,
-            (image->current.count - end) * sizeof(*current));
+            (image->current->list.count - end) * sizeof(*current));
     memcpy(current + first, pieces, count * sizeof(*current));
-    image->current.count += count - (end - first);
+    image->current->list.count += count - (end - first);
     return NULL;
 }
 
-void image_forget(struct image *newest, uint64_t time)
+void image_forget(struct image *image, uint64_t time)
 {
-    for (struct image *image = newest; image; image = image->older) {
-        vector_drop_first(&image->past, first_lasting_beyond(image, time));
-        vector_drop_first(&image->changes, changes_until(image, time) - 1);
-        if (image->started <= time)
-            image_free_chain(TAKE(image->older));
-    }
+    vector_drop_first(&image->past, first_lasting_beyond(image, time));
+    vector_drop_first(&image->changes, changes_until(image, time) - 1);
 }
 
 const struct mapping *image_find(const struct image *image, uint64_t address, uint64_t time)
@@ -144,8 +181,8 @@ const struct mapping *image_find(const struct image *image, uint64_t address, ui
     if (!image)
         return NULL;
     size_t index = first_ending_after(image, address);
-    if (index < image->current.count) {
-        const struct tenure *found = &image->current.items[index];
+    if (index < image->current->list.count) {
+        const struct tenure *found = &image->current->list.items[index];
         if (found->mapping.start <= address && found->from <= time)
             return &found->mapping;
     }
@@ -168,7 +205,7 @@ bool image_visit(const struct image *image, uint64_t time,
     if (!image)
         return true;
     AUTO_VECTOR(struct mapping) mappings = {0};
-    vector_each(tenure, &image->current)
+    vector_each(tenure, &image->current->list)
         if (tenure->from <= time && !vector_push(&mappings, tenure->mapping))
             return false;
     size_t sorted_count = mappings.count;

@@ -11,20 +11,24 @@
 
 /* One thread under one name. */
 struct thread_name {
-    struct thread_name *older;
-    uint64_t from, until;
+    uint64_t from;
     char comm[COMM_SIZE];
 };
 
+struct named_thread {
+    uint64_t ended;
+    VECTOR(struct thread_name) names; /* by time; never empty */
+};
+
 struct process {
-    struct image *newest;
-    struct map live_threads; /* a set of tids */
+    VECTOR(struct image *) images; /* by time */
+    struct map live_threads;       /* a set of tids */
     uint64_t ended;
 };
 
 struct timeline {
     struct map processes; /* by pid */
-    struct map names;     /* the newest, by tid */
+    struct map names;     /* struct named_thread, by tid */
     uint64_t last_version;
 };
 
@@ -33,17 +37,17 @@ static uint64_t key_of(int32_t id)
     return (uint32_t)id;
 }
 
-static void free_names(struct thread_name *name)
+static void free_names(struct named_thread *thread)
 {
-    for (struct thread_name *older; name; name = older) {
-        older = name->older;
-        free(name);
-    }
+    vector_free(&thread->names);
+    free(thread);
 }
 
 static void free_process(struct process *process)
 {
-    image_free_chain(process->newest);
+    vector_each(image, &process->images)
+        image_free(*image);
+    vector_free(&process->images);
     map_free(&process->live_threads);
     free(process);
 }
@@ -67,12 +71,28 @@ void timeline_free(struct timeline *timeline)
 }
 
 /* A time before the first name gets that name. */
+static size_t name_index(const struct named_thread *thread, uint64_t time)
+{
+    size_t given = vector_partition_point(&thread->names, each, each->from <= time);
+    return given ? given - 1 : 0;
+}
+
 static const char *name_at(const struct timeline *timeline, int32_t tid, uint64_t time)
 {
-    const struct thread_name *name = map_get_pointer(&timeline->names, key_of(tid));
-    while (name && name->from > time && name->older)
-        name = name->older;
-    return name ? name->comm : NULL;
+    const struct named_thread *thread = map_get_pointer(&timeline->names, key_of(tid));
+    return thread ? thread->names.items[name_index(thread, time)].comm : NULL;
+}
+
+/* With room for just one name, which is all that most have. */
+static struct named_thread *add_thread(struct timeline *timeline, int32_t tid)
+{
+    AUTO_FREE struct named_thread *thread = calloc(1, sizeof(*thread));
+    AUTO_FREE struct thread_name *room = malloc(sizeof(*room));
+    if (!thread || !room || !map_put_pointer(&timeline->names, key_of(tid), thread))
+        return NULL;
+    thread->names.items = TAKE(room);
+    thread->names.capacity = 1;
+    return TAKE(thread);
 }
 
 static struct usp_error *name_thread(struct timeline *timeline, struct process *process,
@@ -80,32 +100,55 @@ static struct usp_error *name_thread(struct timeline *timeline, struct process *
 {
     process->ended = FOREVER;
     TRY_ALLOC(map_put(&process->live_threads, key_of(record->tid), 1));
-    struct thread_name *older = map_get_pointer(&timeline->names, key_of(record->tid));
-    if (older && older->until == FOREVER && !strncmp(older->comm, comm, COMM_SIZE - 1))
+    struct named_thread *thread = map_get_pointer(&timeline->names, key_of(record->tid));
+    if (thread && thread->ended == FOREVER &&
+        !strncmp(vector_last(&thread->names)->comm, comm, COMM_SIZE - 1))
         return NULL;
-    AUTO_FREE struct thread_name *name = malloc(sizeof(*name));
-    TRY_ALLOC(name);
-    *name = (struct thread_name){older, record->time, FOREVER, ""};
-    snprintf(name->comm, sizeof(name->comm), "%s", comm);
-    TRY_ALLOC(map_put_pointer(&timeline->names, key_of(record->tid), name));
-    name = NULL;
+    struct thread_name name = {record->time};
+    snprintf(name.comm, sizeof(name.comm), "%s", comm);
+    TRY_ALLOC((thread || (thread = add_thread(timeline, record->tid))) &&
+              vector_push(&thread->names, name));
+    thread->ended = FOREVER;
     return NULL;
 }
 
 static void end_name(struct timeline *timeline, uint64_t tid_key, uint64_t time)
 {
-    struct thread_name *name = map_get_pointer(&timeline->names, tid_key);
-    if (name)
-        name->until = time;
+    struct named_thread *thread = map_get_pointer(&timeline->names, tid_key);
+    if (thread)
+        thread->ended = time;
+}
+
+static struct usp_error *add_image(struct timeline *timeline, struct process *process,
+                                   const struct image *parent, uint64_t time)
+{
+    TRY_ALLOC(vector_reserve(&process->images, process->images.count + 1));
+    struct image *image = image_new(parent, time, ++timeline->last_version);
+    TRY_ALLOC(image);
+    process->images.items[process->images.count++] = image;
+    return NULL;
+}
+
+static size_t images_until(const struct process *process, uint64_t time)
+{
+    return vector_partition_point(&process->images, each, image_start_time(*each) <= time);
+}
+
+static void forget_images(struct process *process, uint64_t time)
+{
+    size_t started = images_until(process, time), ended = started ? started - 1 : 0;
+    for (size_t i = 0; i < ended; i++)
+        image_free(process->images.items[i]);
+    vector_drop_first(&process->images, ended);
+    vector_each(image, &process->images)
+        image_forget(*image, time);
 }
 
 /* A fork reuses a pid and an exec kills the other threads: either way only the caller lives on. */
 static struct usp_error *start_image(struct timeline *timeline, struct process *process,
                                      const struct image *parent, uint64_t time)
 {
-    struct image *image = image_new(process->newest, parent, time, ++timeline->last_version);
-    TRY_ALLOC(image);
-    process->newest = image;
+    TRY(add_image(timeline, process, parent, time));
     map_each(entry, &process->live_threads)
         end_name(timeline, entry->key, time);
     map_free(&process->live_threads);
@@ -157,12 +200,12 @@ struct usp_error *timeline_apply(struct timeline *timeline, const struct trackin
         return apply_fork(timeline, process, record);
     if (record->kind == TRACK_EXEC)
         TRY(start_image(timeline, process, NULL, record->time));
-    if (!process->newest)
-        TRY_ALLOC(process->newest = image_new(NULL, NULL, 0, ++timeline->last_version));
+    if (!process->images.count)
+        TRY(add_image(timeline, process, NULL, 0));
     if (record->kind == TRACK_EXEC || record->kind == TRACK_COMM)
         return name_thread(timeline, process, record, record->comm ? record->comm : "");
-    return image_change(process->newest, &record->mapping, record->kind == TRACK_MAP, record->time,
-                        ++timeline->last_version);
+    return image_change(*vector_last(&process->images), &record->mapping, record->kind == TRACK_MAP,
+                        record->time, ++timeline->last_version);
 }
 
 void timeline_forget(struct timeline *timeline, uint64_t time)
@@ -175,21 +218,18 @@ void timeline_forget(struct timeline *timeline, uint64_t time)
         if (process->ended < time && vector_push(&pids, entry->key))
             free_process(process);
         else
-            image_forget(process->newest, time);
+            forget_images(process, time);
     }
     vector_each(pid, &pids)
         map_remove(&timeline->processes, *pid);
     map_each(entry, &timeline->names) {
-        struct thread_name *name = entry->pointer;
+        struct named_thread *thread = entry->pointer;
         /* The main thread names its process for as long as that lives. */
         bool names_a_process = map_find(&timeline->processes, entry->key) != NULL;
-        if (name->until < time && !names_a_process && vector_push(&tids, entry->key)) {
-            free_names(name);
-            continue;
-        }
-        while (name->from > time && name->older)
-            name = name->older;
-        free_names(TAKE(name->older));
+        if (thread->ended < time && !names_a_process && vector_push(&tids, entry->key))
+            free_names(thread);
+        else
+            vector_drop_first(&thread->names, name_index(thread, time));
     }
     vector_each(tid, &tids)
         map_remove(&timeline->names, *tid);
@@ -198,7 +238,8 @@ void timeline_forget(struct timeline *timeline, uint64_t time)
 const struct image *timeline_image(const struct timeline *timeline, int32_t pid, uint64_t time)
 {
     const struct process *process = map_get_pointer(&timeline->processes, key_of(pid));
-    return process ? image_at(process->newest, time) : NULL;
+    size_t started = process ? images_until(process, time) : 0;
+    return started ? process->images.items[started - 1] : NULL;
 }
 
 void timeline_name_thread(const struct timeline *timeline, struct thread_info *thread,

@@ -85,6 +85,22 @@ TEST(fork_exec_and_a_reused_pid_each_start_an_image)
     }
 }
 
+TEST(parent_and_child_change_their_mappings_apart)
+{
+    AUTO(timeline) *timeline = timeline_new();
+    map(timeline, 1, 1, (struct mapping){100, 200, 0, 1});
+    for (int pid = 2; pid <= 3; pid++)
+        apply(timeline, (struct tracking){TRACK_FORK, 10, pid, pid, 1, 1});
+    map(timeline, 1, 20, (struct mapping){100, 200, 0, 2});
+    map(timeline, 2, 20, (struct mapping){100, 200, 0, 3});
+    apply(timeline, (struct tracking){TRACK_FORK, 15, 4, 4, 1, 1});
+    const uint32_t later[] = {0, 2, 3, 1, 1};
+    for (int pid = 1; pid <= 4; pid++) {
+        assert_int_equal(frame_at(timeline, pid, 150, 15).binary, 1);
+        assert_int_equal(frame_at(timeline, pid, 150, 25).binary, later[pid]);
+    }
+}
+
 TEST(a_process_outlives_its_main_thread_and_is_then_forgotten)
 {
     AUTO(timeline) *timeline = timeline_new();
@@ -107,4 +123,5 @@ TEST(a_process_outlives_its_main_thread_and_is_then_forgotten)
 
 RUN_TESTS(cmocka_unit_test(every_address_resolves_as_it_did_at_any_time),
           cmocka_unit_test(fork_exec_and_a_reused_pid_each_start_an_image),
+          cmocka_unit_test(parent_and_child_change_their_mappings_apart),
           cmocka_unit_test(a_process_outlives_its_main_thread_and_is_then_forgotten))
