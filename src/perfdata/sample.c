@@ -70,20 +70,6 @@ static void parse_read(struct cursor *cursor, uint64_t format, struct perf_sampl
     sample->read = bytes_since(cursor, start);
 }
 
-struct perf_counter perf_sample_counter(const struct perf_sample *sample, size_t index)
-{
-    uint64_t format = sample->read_format;
-    struct words words = {sample->read.data, sample->read.size / sizeof(uint64_t)};
-    /* Counters end the field; only a lone counter's value stands apart, before the times. */
-    size_t at = words.count - (sample->counter_count - index) * words_per_counter(format);
-    struct perf_counter counter = {word_at(words, format & PERF_FORMAT_GROUP ? at : 0)};
-    if (format & PERF_FORMAT_ID)
-        counter.id = word_at(words, ++at);
-    if (format & PERF_FORMAT_LOST)
-        counter.lost = word_at(words, ++at);
-    return counter;
-}
-
 static void parse_branches(struct cursor *cursor, uint64_t type, struct perf_sample *sample)
 {
     size_t start = cursor->position;

@@ -30,7 +30,7 @@ struct perf_sample {
     int32_t pid, tid;
     uint32_t cpu;
 
-    struct bytes read; /* all of PERF_SAMPLE_READ: see perf_sample_counter */
+    struct bytes read; /* all of PERF_SAMPLE_READ */
     uint64_t read_format, time_enabled, time_running;
     size_t counter_count;
 
@@ -52,11 +52,6 @@ struct perf_sample {
     struct bytes rest; /* what follows the known fields */
 };
 
-struct perf_counter {
-    uint64_t value;
-    uint64_t id, lost; /* 0 unless the read format has them */
-};
-
 struct perf_branch {
     uint64_t from, to; /* addresses in the process, not frame offsets */
     bool is_mispredicted, is_predicted, in_transaction, is_abort;
@@ -64,7 +59,6 @@ struct perf_branch {
     uint8_t type; /* PERF_BR_* */
 };
 
-struct perf_counter perf_sample_counter(const struct perf_sample *sample, size_t index);
 struct perf_branch perf_sample_branch(const struct perf_sample *sample, size_t index);
 
 /* What an attr says about the layout of its samples. */

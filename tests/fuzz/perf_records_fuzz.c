@@ -21,8 +21,6 @@ static struct usp_error *parse_record(void *context, const struct perf_record *r
             perf_trailer_put(copy, &sample, sample.fields);
     } else if (perf_sample_parse(&record->event->layout, body, &sample)) {
         perf_sample_put(copy, &sample, sample.fields);
-        if (sample.counter_count)
-            buffer_put_u64(copy, perf_sample_counter(&sample, sample.counter_count - 1).value);
         if (sample.branch_count)
             buffer_put_u64(copy, perf_sample_branch(&sample, sample.branch_count - 1).from);
     }
