@@ -3,12 +3,19 @@
 #include <string.h>
 
 #include "base/vector.h"
+#include "model/range_summary.h"
+
+/* A search of the past consults its summary again after so many tenures. */
+#define SEARCH_STRIDE 32
 
 /* A mapping while it lasted. A partly replaced one goes on as new pieces. */
 struct tenure {
     struct mapping mapping;
     uint64_t from, until;
 };
+
+_Static_assert(offsetof(struct tenure, mapping.end) == offsetof(struct address_range, end),
+               "a tenure begins with its range");
 
 struct change {
     uint64_t time, version;
@@ -25,6 +32,7 @@ struct image {
     struct tenures *current;
     VECTOR(struct tenure) past;    /* by `until` */
     VECTOR(struct change) changes; /* by time; never empty */
+    struct range_summary past_summary;
 };
 
 static void release(struct tenures *tenures)
@@ -92,6 +100,7 @@ void image_free(struct image *image)
 {
     release(image->current);
     vector_free(&image->past);
+    range_summary_free(&image->past_summary);
     vector_free(&image->changes);
     free(image);
 }
@@ -131,6 +140,12 @@ static struct tenure piece_of(const struct mapping *whole, uint64_t start, uint6
         {start, end, whole->offset + (start - whole->start), whole->binary}, time, UINT64_MAX};
 }
 
+static void summarize_past(struct image *image)
+{
+    range_summary_extend(&image->past_summary, image->past.items, image->past.count,
+                         sizeof(*image->past.items));
+}
+
 struct usp_error *image_change(struct image *image, const struct mapping *mapping, bool is_mapped,
                                uint64_t time, uint64_t version)
 {
@@ -167,12 +182,18 @@ struct usp_error *image_change(struct image *image, const struct mapping *mappin
             (image->current->list.count - end) * sizeof(*current));
     memcpy(current + first, pieces, count * sizeof(*current));
     image->current->list.count += count - (end - first);
+    summarize_past(image);
     return NULL;
 }
 
 void image_forget(struct image *image, uint64_t time)
 {
-    vector_drop_first(&image->past, first_lasting_beyond(image, time));
+    size_t forgotten = first_lasting_beyond(image, time);
+    if (forgotten) {
+        vector_drop_first(&image->past, forgotten);
+        range_summary_free(&image->past_summary);
+        summarize_past(image);
+    }
     vector_drop_first(&image->changes, changes_until(image, time) - 1);
 }
 
@@ -186,10 +207,13 @@ const struct mapping *image_find(const struct image *image, uint64_t address, ui
         if (found->mapping.start <= address && found->from <= time)
             return &found->mapping;
     }
-    for (size_t i = first_lasting_beyond(image, time); i < image->past.count; i++) {
-        const struct tenure *old = &image->past.items[i];
-        if (old->mapping.start <= address && address < old->mapping.end)
-            return old->from <= time ? &old->mapping : NULL;
+    for (size_t i = first_lasting_beyond(image, time); i < image->past.count;) {
+        i = range_summary_skip(&image->past_summary, i, address);
+        for (size_t end = MIN(i + SEARCH_STRIDE, image->past.count); i < end; i++) {
+            const struct tenure *old = &image->past.items[i];
+            if (old->mapping.start <= address && address < old->mapping.end)
+                return old->from <= time ? &old->mapping : NULL;
+        }
     }
     return NULL;
 }

@@ -2,8 +2,8 @@
 
 #include "model/timeline.h"
 
-#define PAGES 24
-#define STEPS 300
+#define PAGES 48
+#define STEPS 3000
 
 static void apply(struct timeline *timeline, struct tracking record)
 {
@@ -33,7 +33,9 @@ TEST(every_address_resolves_as_it_did_at_any_time)
     AUTO(timeline) *timeline = timeline_new();
     uint64_t seed = 7;
     for (uint64_t time = 1; time < STEPS; time++) {
-        uint64_t start = random_below(&seed, PAGES), end = start + 1 + random_below(&seed, 6);
+        /* High pages seldom change, so a search for them passes over long stretches. */
+        uint64_t start = random_below(&seed, time % 200 ? PAGES / 4 : PAGES);
+        uint64_t end = start + 1 + random_below(&seed, 6);
         struct mapping mapping = {start, MIN(end, PAGES), random_below(&seed, 3) + start,
                                   random_below(&seed, 4)};
         enum tracking_kind kind = mapping.binary ? TRACK_MAP : TRACK_UNMAP;
@@ -42,7 +44,7 @@ TEST(every_address_resolves_as_it_did_at_any_time)
             expected[time][page] = page >= start && page < end ? mapping_frame(&mapping, page, 0)
                                                                : expected[time - 1][page];
     }
-    for (uint64_t horizon = 0; horizon < STEPS; horizon += 100) {
+    for (uint64_t horizon = 0; horizon < STEPS; horizon += 1300) {
         timeline_forget(timeline, horizon);
         for (uint64_t time = horizon; time < STEPS; time++) {
             uint64_t mapped = 0, visited = 0;
