@@ -3,6 +3,7 @@
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <sys/mman.h>
+#include <sys/utsname.h>
 #include <xxhash.h>
 
 #include "base/disk_cache.h"
@@ -97,7 +98,12 @@ static int as_file(const void *data, size_t size)
 int kernel_types_open(struct bytes object_file)
 {
     CLEANUP(buffer_free) struct buffer boot = {0};
-    if (error_discard(read_file(&boot, "/proc/sys/kernel/random/boot_id")))
+    struct utsname kernel = {0};
+    if (uname(&kernel) || error_discard(read_file(&boot, "/proc/sys/kernel/random/boot_id")))
+        return -1;
+    /* A container may show a fixed boot ID. */
+    buffer_printf(&boot, "%s %s", kernel.release, kernel.version);
+    if (boot.failed)
         return -1;
     struct cache_key key = {XXH3_64bits(boot.data, boot.size),
                             XXH3_64bits(object_file.data, object_file.size), "btf"};
