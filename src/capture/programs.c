@@ -12,7 +12,6 @@
 
 #define NESTING_SLOTS 6
 #define MAX_THREADS 65536
-#define MIN_NOTICE_RING_SIZE (512 << 10)
 
 extern const unsigned char embedded_bpf[];
 extern const unsigned long embedded_bpf_size;
@@ -116,8 +115,9 @@ static struct settings plan_settings(const struct capture_options *options, unsi
 /* A parked stack takes two pages or more, and the pool may grow. */
 static uint32_t notice_ring_size(const struct settings *settings)
 {
-    uint32_t size = MIN_NOTICE_RING_SIZE;
-    while (size < settings->parking_pages * 2 * (BPF_RINGBUF_HDR_SZ + sizeof(struct notice)))
+    uint64_t stacks = (settings->parking_pages + MAX_PARKING_SHARDS * PARKING_SHARD_PAGES) / 2;
+    uint32_t size = PAGE_BYTES;
+    while (size <= stacks * (BPF_RINGBUF_HDR_SZ + sizeof(struct notice)))
         size *= 2;
     return size;
 }

@@ -86,6 +86,12 @@ static struct usp_error *sort_out(struct tracker *tracker, size_t position, int 
     return NULL;
 }
 
+static uint64_t take_lost_moves(const struct capture *capture)
+{
+    struct programs *programs = capture->programs;
+    return programs ? __atomic_exchange_n(&programs->settings->lost_moves, 0, __ATOMIC_SEQ_CST) : 0;
+}
+
 /* Only the tracking records are sorted, and only within a round. */
 static struct usp_error *take_tracking(struct tracker *tracker, uint64_t until)
 {
@@ -94,7 +100,10 @@ static struct usp_error *take_tracking(struct tracker *tracker, uint64_t until)
     tracker->bytes = held;
     tracker->held_bytes.size = tracker->pending.count = 0;
     TRY(sort_out(tracker, 0, CPU_UNKNOWN));
-    bool may_have_lost = false;
+    uint64_t lost_moves = take_lost_moves(tracker->capture);
+    bool may_have_lost = lost_moves > 0;
+    if (lost_moves)
+        TRY(capture_note_loss(tracker->capture, LOSS_TRACKING, NOTE_ANY_EVENT, until, lost_moves));
     vector_each(rings, &tracker->capture->rings) {
         size_t size = ring_unread(&rings->tracking), position = tracker->bytes.size;
         uint8_t *end = buffer_reserve(&tracker->bytes, size);

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from support.product import UNSPOOL, run, unspool
+from support.product import UNSPOOL, jsonl, run, unspool
 from support.programs import program
 from support.stacks import (
     ANY, FRAMES, GENERATED, IN_CASE, LIBRARY, MAIN, WORK, calling, check, check_all, check_whole,
@@ -90,9 +90,10 @@ def test_a_stack_that_finds_no_room_to_park_says_so():
 
 
 @pytest.mark.parametrize("way", KERNEL_WAYS)
-def test_a_generated_stub_without_a_frame_keeps_its_caller(way):
-    counts = record(frames_program(), "jit_stub", **WAYS[way])["jit_stub"]
-    check(counts, looping("jit_stub", f"{GENERATED}(;{GENERATED})?"))
+@pytest.mark.parametrize("case", ["jit_stub", "jit_leftover"])
+def test_generated_code_that_is_called_directly_has_its_caller_once(way, case):
+    counts = record(frames_program(), case, **WAYS[way])[case]
+    check(counts, looping(case, f"{GENERATED}(;{GENERATED})?"))
     in_stub = sum(n for (_, chain), n in counts.items() if chain.count("[jit]") == 2)
     assert in_stub > sum(counts.values()) / 2
 
@@ -100,6 +101,14 @@ def test_a_generated_stub_without_a_frame_keeps_its_caller(way):
 def test_code_that_was_moved():
     stacks = record(frames_program(), "moved_jit", CASE_MS="200")
     check(stacks["moved_jit"], f"{MAIN};moved_jit;{GENERATED};outer;inner;{WORK}")
+
+
+def test_code_whose_move_was_not_heard_of():
+    unspool("record", *recording_options(), "--", frames_program(), "moved_unheard",
+            env=environment(CASE_MS="200"))
+    assert {loss["cause"] for loss in jsonl("stacks.spool", kind="loss")} == {"tracking"}
+    check(read_stacks(may_lose=True)["moved_unheard"],
+          f"{MAIN};moved_unheard;{GENERATED};outer;inner;{WORK}")
 
 
 def test_max_depth_can_be_raised():

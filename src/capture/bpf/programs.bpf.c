@@ -297,7 +297,8 @@ int on_mapping(void *context)
         if (!(SYSCALL_ARGUMENT_4(registers) & MREMAP_FIXED) &&
             !(process && find_mapping(process->layout, notice.subject)))
             return 0;
-        bpf_ringbuf_output(&notices, &notice, sizeof(notice), 0);
+        if (bpf_ringbuf_output(&notices, &notice, sizeof(notice), 0))
+            __sync_fetch_and_add(&settings.lost_moves, 1);
     }
     if (process)
         process->changed = bpf_ktime_get_ns();

@@ -22,6 +22,7 @@ struct settings {
     uint32_t first_parking_pages; /* without the shards */
     uint32_t parking_alarm;       /* with more pages in use, ask for a shard; 0 for never */
     uint64_t parking_pages, parking_cursor, parked_pages;
+    uint64_t lost_moves; /* notices of mremap that found no room */
     uint32_t is_paused;
     uint32_t may_double;      /* a thread may have two perf events for one event */
     uint32_t rival_epoch;     /* raised to forget which of them won */

@@ -19,6 +19,8 @@
 #define USER_64_BIT_CS 0x33
 #define BREAKPOINT 0xcc
 #define RETURN 0xc3
+#define PUSH_BP 0x55
+#define ENDBR64 0xfa1e0ff3
 #define DIRECT_CALL 0xe8
 #define MAX_STUB_SIZE 256
 
@@ -69,7 +71,17 @@ INLINE void load_registers(uint64_t *to, const struct cpu_registers *from)
     to[REGISTER_IP] = from->ip;
 }
 
-/* Whether the top of the stack returns from a direct call to just before `pc`. */
+INLINE bool starts_with_a_frame(uint64_t function)
+{
+    uint64_t code = 0;
+    bpf_probe_read_user(&code, sizeof(code), (void *)function);
+    return (uint8_t)((uint32_t)code == ENDBR64 ? code >> 32 : code) == PUSH_BP;
+}
+
+/*
+ * Whether the top of the stack returns from a direct call to just before `pc`. In a function that
+ * has made a frame, such a word is a leftover.
+ */
 SEPARATE int is_in_frameless_stub(uint64_t pc, uint64_t sp)
 {
     uint64_t top = 0;
@@ -80,7 +92,9 @@ SEPARATE int is_in_frameless_stub(uint64_t pc, uint64_t sp)
     if (bpf_probe_read_user(&top, sizeof(top), (void *)sp) || pc - top + INT32_MAX > UINT32_MAX)
         return false;
     bpf_probe_read_user(&call, sizeof(call), (void *)(top - sizeof(call)));
-    return call.opcode == DIRECT_CALL && pc - (top + call.distance) < MAX_STUB_SIZE;
+    uint64_t callee = top + call.distance;
+    return call.opcode == DIRECT_CALL && pc - callee < MAX_STUB_SIZE &&
+           (pc == callee || !starts_with_a_frame(callee));
 }
 
 /* 1 or 2 if the top of the stack is a register that a push of that length stores; else 0. */

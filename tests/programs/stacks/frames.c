@@ -18,7 +18,8 @@ typedef void relay(const char *name, step *next);
 relay cfa_in_rbx, cfa_in_r12, cfa_behind_pointer, remembers_state, lacks_cfi, has_wrong_cfi,
     has_unusual_cfi;
 void cfa_in_r10(void);
-extern const char framed_code[], frameless_code[], code_with_stub[], end_of_code[];
+extern const char framed_code[], frameless_code[], code_with_stub[], code_with_leftover[],
+    end_of_code[];
 
 static const char *volatile current;
 static volatile long sink;
@@ -339,6 +340,23 @@ static FRAME void moved_jit(const char *name)
     ((relay *)mremap((void *)first, 1, 1, MREMAP_MAYMOVE | MREMAP_FIXED, place))(name, outer);
 }
 
+/* The stopped recorder's ring is full of other moves by then. */
+static FRAME void moved_unheard(const char *name)
+{
+    const long page = getpagesize();
+    relay *first = generate(framed_code);
+    char *pages = mmap(NULL, 3 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    first("unmoved", outer);
+    kill(getppid(), SIGSTOP);
+    for (long i = 0; i < 40000; i++)
+        mremap(pages + i % 2 * page, 1, 1, MREMAP_MAYMOVE | MREMAP_FIXED,
+               pages + (i + 1) % 2 * page);
+    relay *moved = mremap((void *)first, 1, 1, MREMAP_MAYMOVE | MREMAP_FIXED, pages + 2 * page);
+    kill(getppid(), SIGCONT);
+    usleep(200000);
+    moved(name, outer);
+}
+
 static FRAME void nothing(const char *name)
 {
     (void)name;
@@ -362,6 +380,15 @@ static FRAME void jit_stub(const char *name)
     }
 }
 
+static FRAME void jit_leftover(const char *name)
+{
+    relay *generated = generate(code_with_leftover);
+    REPEAT(name, 50)
+    {
+        generated(name, nothing);
+    }
+}
+
 #define CASE(function)                                                                             \
     {                                                                                              \
 #function, function                                                                        \
@@ -371,14 +398,15 @@ static const struct {
     const char *name;
     step *run;
 } cases[] = {
-    CASE(plain),        CASE(deep),        CASE(deeper),        CASE(large),
-    CASE(registers),    CASE(through_r12), CASE(scratch),       CASE(indirect),
-    CASE(no_cfi),       CASE(remembered),  CASE(wrong_cfi),     CASE(unusual_cfi),
-    CASE(realigned),    CASE(prologue),    CASE(plt),           CASE(vdso),
-    CASE(vforks),       CASE(system_call), CASE(signals),       {"altstack", signals},
-    CASE(no_return),    CASE(sigreturns),  CASE(cold),          CASE(thread),
-    CASE(clones),       CASE(fiber),       CASE(frameless_jit), CASE(jit),
-    CASE(jit_prologue), CASE(moved_jit),   CASE(jit_stub),
+    CASE(plain),         CASE(deep),        CASE(deeper),        CASE(large),
+    CASE(registers),     CASE(through_r12), CASE(scratch),       CASE(indirect),
+    CASE(no_cfi),        CASE(remembered),  CASE(wrong_cfi),     CASE(unusual_cfi),
+    CASE(realigned),     CASE(prologue),    CASE(plt),           CASE(vdso),
+    CASE(vforks),        CASE(system_call), CASE(signals),       {"altstack", signals},
+    CASE(no_return),     CASE(sigreturns),  CASE(cold),          CASE(thread),
+    CASE(clones),        CASE(fiber),       CASE(frameless_jit), CASE(jit),
+    CASE(jit_prologue),  CASE(moved_jit),   CASE(jit_stub),      CASE(jit_leftover),
+    CASE(moved_unheard),
 };
 
 FRAME int main(int argc, char **argv)

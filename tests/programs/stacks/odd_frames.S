@@ -124,7 +124,7 @@ end has_unusual_cfi
 
 /* To be copied into anonymous memory. */
     .section .rodata
-    .globl framed_code, frameless_code, code_with_stub, end_of_code
+    .globl framed_code, frameless_code, code_with_stub, code_with_leftover, end_of_code
 framed_code:
     push %rbp
     mov %rsp, %rbp
@@ -148,6 +148,21 @@ code_with_stub:
 1:  mov $2000, %ecx
 2:  dec %ecx
     jnz 2b
+    ret
+/* The callee has a frame, and on top of it a word that looks like its return address. */
+code_with_leftover:
+    push %rbp
+    mov %rsp, %rbp
+    call 1f
+    pop %rbp
+    ret
+1:  push %rbp
+    mov %rsp, %rbp
+    push 8(%rbp)
+    mov $2000, %ecx
+2:  dec %ecx
+    jnz 2b
+    leave
     ret
 end_of_code:
 
