@@ -23,6 +23,13 @@ def usage_of(pid):
     return kilobytes, len(os.listdir(f"/proc/{pid}/fd"))
 
 
+def stall(process):
+    """As a busy machine may. The records of that time then come all at once."""
+    process.send_signal(signal.SIGSTOP)
+    time.sleep(4)
+    process.send_signal(signal.SIGCONT)
+
+
 @pytest.mark.timeout(2 * SECONDS)
 def test_memory_and_descriptors_stay_flat(background):
     background.steady()
@@ -30,6 +37,7 @@ def test_memory_and_descriptors_stay_flat(background):
     recorder = background.recorder("-e", "cpu-clock", "-F", 999, "-p", churn.pid,
                                    "-o", "soak.spool", "-o", "unix:stream")
     readings, end = [], time.monotonic() + SECONDS
+    stall_time = end - SECONDS / 2
     for turn in itertools.takewhile(lambda _: time.monotonic() < end, itertools.count()):
         subscriber = background.start(UNSPOOL, "subscribe", "unix:stream", "-o", "copy.spool")
         target = background.steady()
@@ -38,6 +46,9 @@ def test_memory_and_descriptors_stay_flat(background):
         target.spin()
         target.send()
         time.sleep(0.5)
+        if time.monotonic() > stall_time:
+            stall(recorder.process)
+            stall_time = end + SECONDS
         target.finish()
         recorder.ctl("remove-pid", target.pid, "remove-event", PROBE, "remove-event", "off-cpu",
                      "remove-output", "part.spool", "mark", turn)
@@ -51,7 +62,7 @@ def test_memory_and_descriptors_stay_flat(background):
     fifths = [readings[start * fifth:(start + 1) * fifth] for start in range(5)]
     memory, descriptors = ([statistics.median(each[column] for each in part) for part in fifths]
                            for column in (0, 1))
-    print(f"{2 * len(readings)} changes, {info('soak.spool')['processes']} processes; by fifths, "
+    print(f"{2 * len(readings)} changes, {info('soak.spool')['processes']} process ids; by fifths, "
           f"kB {memory}, descriptors {descriptors}")
     assert memory[-1] < 1.1 * memory[1]
     assert descriptors[-1] <= descriptors[1] + 2
