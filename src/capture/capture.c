@@ -23,6 +23,9 @@
 #define MAX_PARKING (2048ULL << 20)
 #define CPUS_PER_LANE 8
 #define HURRIED_NICENESS (-10)
+#define TRIM_INTERVAL (5 * NS_PER_SECOND)
+/* A program that uses the library may have a heap that takes long to trim. */
+#define TRIM_PAUSE_FACTOR 1000
 
 uint64_t capture_now(const struct capture *capture)
 {
@@ -165,6 +168,7 @@ struct usp_error *capture_new(const struct capture_options *options, struct bina
         .clock_offset = time_namespace_offset(),
         .cpu_watch = -1,
         .flush_mutex = PTHREAD_MUTEX_INITIALIZER,
+        .next_trim = clock_now() + TRIM_INTERVAL,
         .failure_mutex = PTHREAD_MUTEX_INITIALIZER,
     };
     struct cpu_set present;
@@ -239,6 +243,16 @@ static struct usp_error *note_kernel_losses(struct capture *capture)
     return missed ? capture_note_loss(capture, LOSS_NESTED, NOTE_ANY_EVENT, now, missed) : NULL;
 }
 
+/* The heap would stay as large as any stall or burst made it. */
+static void give_memory_back(struct capture *capture)
+{
+    tracker_shrink(capture->tracker);
+    uint64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    malloc_trim(0);
+    uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - start;
+    capture->next_trim = clock_now() + MAX(TRIM_INTERVAL, TRIM_PAUSE_FACTOR * cost);
+}
+
 static struct usp_error *first_failure(struct capture *capture)
 {
     HOLD(&capture->failure_mutex);
@@ -256,8 +270,8 @@ struct usp_error *capture_flush(struct capture *capture)
         TRY(note_kernel_losses(capture));
         off_cpu_sweep(capture);
     }
-    if (tracker_shrink(capture->tracker))
-        malloc_trim(0);
+    if (clock_now() >= capture->next_trim)
+        give_memory_back(capture);
     return first_failure(capture);
 }
 

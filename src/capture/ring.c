@@ -71,14 +71,9 @@ struct usp_error *ring_attach(const struct ring *ring, int event_fd)
     return NULL;
 }
 
-uint64_t ring_total(const struct ring *ring)
-{
-    return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
-}
-
 size_t ring_unread(const struct ring *ring)
 {
-    return ring_total(ring) - ring->control->data_tail;
+    return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) - ring->control->data_tail;
 }
 
 void ring_take(struct ring *ring, void *records, size_t size)

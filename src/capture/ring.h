@@ -20,8 +20,6 @@ MUST_USE struct usp_error *ring_open(struct ring *ring, unsigned cpu, size_t siz
 void ring_close(struct ring *ring);
 /* Makes a perf event of the same CPU write here. */
 MUST_USE struct usp_error *ring_attach(const struct ring *ring, int event_fd);
-/* The bytes that it has ever held. */
-uint64_t ring_total(const struct ring *ring);
 size_t ring_unread(const struct ring *ring);
 /* Moves the oldest `size` unread bytes to `records`. */
 void ring_take(struct ring *ring, void *records, size_t size);

@@ -49,6 +49,7 @@ struct capture {
     atomic_uint event_count;
 
     pthread_mutex_t flush_mutex;
+    uint64_t next_trim;
     uint64_t losses_noted[MAX_LIVE_EVENTS][KERNEL_LOSS_COUNT], misses_noted;
     /* Without BPF: what the rings have reported, and what events knew when they were closed. */
     _Atomic uint64_t lost_by_rings;

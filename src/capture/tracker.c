@@ -6,7 +6,6 @@
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
-#include "capture/bursts.h"
 #include "capture/lane.h"
 #include "capture/loader.h"
 #include "capture/opening_index.h"
@@ -39,8 +38,6 @@ struct tracker {
     VECTOR(struct pending_record) pending;
     struct map to_publish; /* a set of pids */
     VECTOR(struct delivery) deliveries;
-    uint64_t delivered; /* bytes of records */
-    struct bursts bursts;
 };
 
 void delivery_free(struct delivery *delivery)
@@ -138,7 +135,6 @@ static struct usp_error *deliver_record(struct tracker *tracker, const struct re
         return capture_note_loss(tracker->capture, LOSS_QUEUE_FULL, head->event, head->time, 1);
     size_t before = records->size;
     buffer_put(records, head, record_size(head));
-    tracker->delivered += record_size(head);
     if (before / DELIVERY_WORTH_WAKING != records->size / DELIVERY_WORTH_WAKING)
         lane_wake(tracker->capture->lanes.items[lane]);
     return buffer_check(records);
@@ -246,14 +242,9 @@ struct usp_error *tracker_send(struct tracker *tracker, const struct record_head
     return deliver_record(tracker, head);
 }
 
-bool tracker_shrink(struct tracker *tracker)
+void tracker_shrink(struct tracker *tracker)
 {
     HOLD(&tracker->mutex);
-    uint64_t total = tracker->delivered;
-    vector_each(rings, &tracker->capture->rings)
-        total += ring_total(&rings->samples) + ring_total(&rings->tracking);
-    if (!burst_has_passed(&tracker->bursts, total, clock_now()))
-        return false;
     buffer_free(&tracker->bytes);
     vector_free(&tracker->pending);
     if (!tracker->held_bytes.size)
@@ -262,7 +253,6 @@ bool tracker_shrink(struct tracker *tracker)
         vector_free(&tracker->notices);
     if (!tracker->census.news.count)
         vector_free(&tracker->census.news);
-    return true;
 }
 
 static void *track(void *argument)

@@ -26,8 +26,8 @@ MUST_USE struct usp_error *tracker_collect(struct tracker *tracker, unsigned lan
                                            struct delivery *delivery);
 /* Adds a record to a lane's delivery. */
 MUST_USE struct usp_error *tracker_send(struct tracker *tracker, const struct record_head *head);
-/* Call it at each flush. True if a burst has passed, and the buffers that it enlarged are freed. */
-bool tracker_shrink(struct tracker *tracker);
+/* Frees the buffers that are empty, which a burst may have left large. */
+void tracker_shrink(struct tracker *tracker);
 
 /* Catches up, then runs `use` with the census to itself. `use` may be NULL. */
 typedef struct usp_error *census_user(struct census *census, void *context);

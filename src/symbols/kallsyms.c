@@ -110,10 +110,6 @@ struct usp_error *kallsyms_read(struct kallsyms *list, int fd, const char *name,
 
 void kallsyms_save(const struct kallsyms *list, struct buffer *out)
 {
-    /* In one piece, since the heap would keep what the steps of growing leave behind. */
-    if (!buffer_reserve(out, list->symbols.count * sizeof(struct kernel_symbol) + list->names.size +
-                                 READ_SIZE))
-        return;
     buffer_put_u64(out, list->text);
     buffer_put_u32(out, list->symbols.count);
     buffer_put_u32(out, list->names.size);
