@@ -15,6 +15,12 @@
 #define DELIVERY_WORTH_WAKING (256 << 10)
 #define DELIVERY_LIMIT (64 << 20)
 #define HISTORY_KEPT NS_PER_SECOND
+/* Smaller buffers are kept, since growing them again and again would fragment the heap. */
+#define USUAL_SIZE (256 << 10)
+#define SHRINK(vector)                                                                             \
+    (!(vector)->count && (vector)->capacity * sizeof(*(vector)->items) > USUAL_SIZE                \
+         ? vector_free(vector)                                                                     \
+         : (void)0)
 
 struct pending_record {
     uint64_t time;
@@ -230,9 +236,13 @@ struct usp_error *tracker_collect(struct tracker *tracker, unsigned lane, uint64
     HOLD(&tracker->mutex);
     if (tracker->census.caught_up < time)
         TRY(catch_up(tracker));
-    delivery_free(delivery);
-    *delivery = tracker->deliveries.items[lane];
-    tracker->deliveries.items[lane] = (struct delivery){0};
+    struct delivery next = tracker->deliveries.items[lane];
+    delivery->tracking.count = delivery->records.size = 0;
+    if (delivery->records.capacity > USUAL_SIZE)
+        buffer_free(&delivery->records);
+    SHRINK(&delivery->tracking);
+    tracker->deliveries.items[lane] = *delivery;
+    *delivery = next;
     return NULL;
 }
 
@@ -245,14 +255,14 @@ struct usp_error *tracker_send(struct tracker *tracker, const struct record_head
 void tracker_shrink(struct tracker *tracker)
 {
     HOLD(&tracker->mutex);
-    buffer_free(&tracker->bytes);
-    vector_free(&tracker->pending);
-    if (!tracker->held_bytes.size)
+    tracker->pending.count = 0;
+    if (tracker->bytes.capacity > USUAL_SIZE)
+        buffer_free(&tracker->bytes);
+    if (!tracker->held_bytes.size && tracker->held_bytes.capacity > USUAL_SIZE)
         buffer_free(&tracker->held_bytes);
-    if (!tracker->notices.count)
-        vector_free(&tracker->notices);
-    if (!tracker->census.news.count)
-        vector_free(&tracker->census.news);
+    SHRINK(&tracker->pending);
+    SHRINK(&tracker->notices);
+    SHRINK(&tracker->census.news);
 }
 
 static void *track(void *argument)

@@ -21,12 +21,12 @@ MUST_USE struct usp_error *tracker_new(struct capture *capture, struct tracker *
 void tracker_stop(struct tracker *tracker);
 void tracker_free(struct tracker *tracker);
 
-/* Catches up to `time` at least, then frees the lane's last delivery and gives it the next. */
+/* Catches up to `time` at least, then exchanges the lane's emptied delivery for its next one. */
 MUST_USE struct usp_error *tracker_collect(struct tracker *tracker, unsigned lane, uint64_t time,
                                            struct delivery *delivery);
 /* Adds a record to a lane's delivery. */
 MUST_USE struct usp_error *tracker_send(struct tracker *tracker, const struct record_head *head);
-/* Frees the buffers that are empty, which a burst may have left large. */
+/* Frees the empty buffers that a burst has left large. */
 void tracker_shrink(struct tracker *tracker);
 
 /* Catches up, then runs `use` with the census to itself. `use` may be NULL. */
