@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pathlib
+import time
 
 import pytest
 
@@ -121,6 +122,22 @@ def test_a_cgroup_with_its_descendants_and_newcomers(unwinder):
         record("--cgroup", name, *every_kind(unwinder), "--", "sh", "-c", "; ".join(script))
     assert {sample["pid"] for sample in jsonl(RECORDING)} == {inside.pid, joiner.pid}
     assert_recorded(unwinder, range(2), 20)
+
+
+def test_a_target_that_leaves_a_target_cgroup_is_sampled_at_once(background):
+    group = new_cgroup("left")
+    target = background.steady()
+    target.spin()
+    (group / "cgroup.procs").write_text(str(target.spinner))
+    recorder = background.recorder(*CLOCK, "-p", target.spinner)
+    recorder.ctl("add-cgroup", group)
+    recorder.await_samples(400)
+    (CGROUPS / "cgroup.procs").write_text(str(target.spinner))
+    left = time.monotonic_ns()
+    recorder.await_samples(400)
+    recorder.stop()
+    # The cgroup's event is the newer one, and its rival would give way only after two seconds.
+    assert any(left < sample["time"] < left + 1.5e9 for sample in jsonl(RECORDING))
 
 
 def test_waits_in_a_cgroup():

@@ -63,7 +63,7 @@ union parking_page {
 _Static_assert(sizeof(union parking_page) == PAGE_BYTES, "a parked sample takes one page");
 
 struct rival {
-    uint64_t birth, last_seen;
+    uint64_t birth, cgroup, last_seen;
     uint32_t serial, epoch;
 };
 
