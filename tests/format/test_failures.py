@@ -8,6 +8,7 @@ import re
 import pytest
 
 from support.chunks import RECORDINGS
+from support.perf_file import small_profile
 from support.product import UNSPOOL, run, tool, unspool
 from support.programs import program
 
@@ -69,6 +70,14 @@ def test_each_failed_write_is_reported(arguments):
 def test_a_copy_survives_each_failure(command, kind):
     arguments = [command, EVERY_KIND, "-o", "-", "-o", "copy"]
     assert sweep([UNSPOOL, *arguments], kind, exported) > 10
+
+
+@pytest.mark.parametrize("kind", CURES)
+@pytest.mark.parametrize("command", ["import", "symbolize"])
+def test_a_conversion_survives_each_failure(command, kind):
+    pathlib.Path("perf.data").write_bytes(small_profile().as_file())
+    source = "perf.data" if command == "import" else EVERY_KIND
+    assert sweep([UNSPOOL, command, source, "-o", "-"], kind, exported) >= 1
 
 
 def verified(data):
