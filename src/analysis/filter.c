@@ -5,7 +5,6 @@
 #include "analysis/terms.h"
 #include "analysis/time_filter.h"
 #include "base/clock.h"
-#include "base/text.h"
 
 #define DEFAULT_SAMPLE_INTERVAL NS_PER_MS
 #define MAX_EVENT_NAME_SIZE 1024

@@ -2,7 +2,6 @@
 
 #include <fnmatch.h>
 
-#include "base/text.h"
 #include "symbols/short_name.h"
 
 /* A longer one matches only itself. */

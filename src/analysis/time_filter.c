@@ -1,7 +1,7 @@
 #include "analysis/time_filter.h"
 
 #include "base/clock.h"
-#include "base/text.h"
+#include "base/quantity.h"
 
 struct bound {
     bool is_given, is_relative;

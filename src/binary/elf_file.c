@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "base/io.h"
+#include "base/quantity.h"
 #include "base/text.h"
 #include "base/vector.h"
 #include "binary/build_id.h"

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "base/io.h"
+#include "base/quantity.h"
 #include "base/text.h"
 
 struct usp_error *cpu_set_parse(const char *list, struct cpu_set *set)

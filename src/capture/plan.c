@@ -5,7 +5,6 @@
 #include <sys/timerfd.h>
 
 #include "base/io.h"
-#include "base/text.h"
 #include "capture/tracker.h"
 #include "events/trace_filter.h"
 

@@ -4,7 +4,8 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "base/text.h"
+#include "base/quantity.h"
+#include "base/suggestions.h"
 #include "cli/help.h"
 #include "cli/perf_advice.h"
 

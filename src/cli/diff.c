@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "analysis/comparison.h"
+#include "base/text.h"
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/summary.h"

@@ -1,6 +1,6 @@
 #include "export/export.h"
 
-#include "base/text.h"
+#include "base/quantity.h"
 #include "cli/export_series.h"
 #include "cli/messages.h"
 #include "cli/output_file.h"

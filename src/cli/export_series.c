@@ -3,6 +3,7 @@
 #include "analysis/live_reader.h"
 #include "base/clock.h"
 #include "base/io.h"
+#include "base/quantity.h"
 #include "base/text.h"
 #include "cli/messages.h"
 #include "cli/stop_signals.h"

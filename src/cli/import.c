@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "base/text.h"
+#include "base/quantity.h"
 #include "base/thread.h"
 #include "cli/messages.h"
 #include "cli/outputs.h"

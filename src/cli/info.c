@@ -1,6 +1,6 @@
 #include "cli/info.h"
 
-#include "base/text.h"
+#include "base/quantity.h"
 #include "cli/messages.h"
 
 struct info_arguments {

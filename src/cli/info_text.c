@@ -1,6 +1,8 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "base/quantity.h"
+#include "base/text.h"
 #include "cli/info.h"
 #include "cli/summary.h"
 #include "model/properties.h"

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 
 #include "base/io.h"
-#include "base/text.h"
+#include "base/quantity.h"
 #include "cli/messages.h"
 #include "import/import.h"
 

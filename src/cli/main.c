@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "base/suggestions.h"
 #include "cli/help.h"
 #include "cli/messages.h"
 #include "cli/perf_advice.h"

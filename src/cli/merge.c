@@ -1,6 +1,6 @@
 #include <sys/resource.h>
 
-#include "base/text.h"
+#include "base/quantity.h"
 #include "cli/messages.h"
 #include "cli/outputs.h"
 #include "cli/stand_in.h"

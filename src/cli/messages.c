@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 
 #include "base/clock.h"
+#include "base/quantity.h"
 #include "base/text.h"
 #include "base/thread.h"
 

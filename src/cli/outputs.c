@@ -1,5 +1,6 @@
 #include "cli/outputs.h"
 
+#include "base/quantity.h"
 #include "base/text.h"
 #include "cli/messages.h"
 #include "stream/address.h"
@@ -53,7 +54,7 @@ const struct option_spec output_option_specs[] = {
     {0, "flight-recorder", "SECONDS",
      "hold the latest in memory; write it on SIGUSR2 and at the end", set_window,
      FIELD(hub.flight_time)},
-    {0, "backlog", "SIZE", "how far a subscriber or NATS may fall behind (default 16M)",
+    {0, "backlog", "SIZE", "how far one destination may fall behind the others (default 16M)",
      set_backlog, FIELD(hub.backlog_size)},
     {0, "publish-as", "NAME", "the host in NATS subjects (default: this machine's name)", set_text,
      FIELD(hub.host)},

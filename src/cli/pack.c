@@ -1,8 +1,9 @@
 #include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 
 #include "base/clock.h"
-#include "base/text.h"
+#include "base/quantity.h"
 #include "cli/messages.h"
 #include "cli/transfer.h"
 #include "pack/codec/codec.h"

@@ -1,4 +1,4 @@
-#include "base/text.h"
+#include "base/quantity.h"
 #include "cli/messages.h"
 #include "cli/outputs.h"
 #include "cli/session.h"
@@ -148,13 +148,12 @@ DEFINE_COMMAND(record) = {
     .rank = 10,
     .summary = "sample a command, running processes or the whole machine, with whole stacks",
     .usage = "[OPTION].. [-- COMMAND..]",
-    .description = "Walks each stack where it is, with no need for frame pointers, and writes a "
-                   "small recording\n"
-                   "that holds its own names. Threads and children are followed from their first "
-                   "instruction.\n"
-                   "It ends with the command, and has its exit status; or with the targets, "
-                   "--duration or Ctrl-C.\n"
-                   "Beside -p, -t, --cgroup or -a, a command only says how long to record.",
+    .description =
+        "Walks each stack where it is, with no need for frame pointers, and writes a small "
+        "recording that holds its own names. Threads and children are followed from their first "
+        "instruction. It ends with the command, and has its exit status; or with the targets, "
+        "--duration or Ctrl-C. Beside -p, -t, --cgroup or -a, a command only says how long to "
+        "record.",
     .examples = "unspool record -- make -j8\n"
                 "unspool record -F 999 -p 4312 --duration 30 -o server.spool\n"
                 "unspool record --off-cpu -- ./app\n"

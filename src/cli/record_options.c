@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "base/quantity.h"
 #include "base/text.h"
 #include "cli/messages.h"
 

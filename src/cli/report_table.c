@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "cli/report.h"
 #include "cli/summary.h"
 #include "export/json_model.h"

@@ -1,7 +1,7 @@
 #include "export/script.h"
 
 #include "analysis/losses.h"
-#include "base/text.h"
+#include "base/quantity.h"
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/screen.h"

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "base/text.h"
+#include "base/quantity.h"
 #include "cli/messages.h"
 
 #define STATUS_INTERVAL (500 * NS_PER_MS)

@@ -1,7 +1,7 @@
 #include "cli/source_options.h"
 
 #include "base/clock.h"
-#include "base/text.h"
+#include "base/quantity.h"
 #include "cli/messages.h"
 #include "cli/stand_in.h"
 #include "spool/recording.h"

@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "base/text.h"
+#include "base/quantity.h"
 #include "cli/messages.h"
 #include "cli/outputs.h"
 #include "cli/source_options.h"

@@ -3,6 +3,8 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "base/quantity.h"
+#include "base/text.h"
 #include "export/json_model.h"
 
 const char *const weight_names[] = {

@@ -3,7 +3,7 @@
 
 #include "analysis/losses.h"
 #include "analysis/totals.h"
-#include "base/text.h"
+#include "base/quantity.h"
 #include "cli/screen.h"
 #include "export/json.h"
 

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/io.h"
-#include "base/text.h"
+#include "base/quantity.h"
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/outputs.h"

@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "base/quantity.h"
 #include "base/text.h"
 #include "base/thread.h"
 #include "cli/outputs.h"

@@ -1,5 +1,6 @@
 #include "cli/top_table.h"
 
+#include "base/quantity.h"
 #include "base/text.h"
 
 #define BINARY_WIDTH 24

@@ -5,7 +5,7 @@
 #include <poll.h>
 
 #include "base/io.h"
-#include "base/text.h"
+#include "base/quantity.h"
 #include "cli/messages.h"
 #include "pack/codec/codec.h"
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/quantity.h"
 #include "base/text.h"
 #include "export/json.h"
 

@@ -1,6 +1,7 @@
 #include "control/verbs.h"
 
-#include "base/text.h"
+#include "base/quantity.h"
+#include "base/suggestions.h"
 
 #define BLANKS " \t\r"
 

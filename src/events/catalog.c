@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "base/text.h"
 #include "events/functions.h"
 #include "events/generic.h"
 #include "events/kernel_functions.h"

@@ -4,6 +4,9 @@
 #include <fnmatch.h>
 #include <linux/hw_breakpoint.h>
 
+#include "base/quantity.h"
+#include "base/suggestions.h"
+#include "base/text.h"
 #include "events/generic.h"
 #include "events/probe.h"
 #include "events/terms.h"

@@ -5,7 +5,7 @@
 
 #include "base/capability.h"
 #include "base/io.h"
-#include "base/text.h"
+#include "base/suggestions.h"
 #include "events/event_spec.h"
 #include "events/kernel_functions.h"
 #include "events/trial.h"

@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 #include <link.h>
 
+#include "base/suggestions.h"
 #include "base/text.h"
 #include "binary/binary_set.h"
 #include "binary/elf_symbols.h"

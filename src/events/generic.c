@@ -1,4 +1,6 @@
 #include "events/generic.h"
+#include "base/suggestions.h"
+#include "base/text.h"
 
 #include <strings.h>
 

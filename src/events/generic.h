@@ -3,7 +3,7 @@
 
 #include <linux/perf_event.h>
 
-#include "base/text.h"
+#include "base/suggestions.h"
 
 struct generic_event {
     uint32_t type; /* PERF_TYPE_* */

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "base/quantity.h"
+#include "base/suggestions.h"
 #include "base/text.h"
 #include "events/functions.h"
 #include "events/probed_file.h"

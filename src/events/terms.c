@@ -1,5 +1,7 @@
 #include "events/terms.h"
 
+#include "base/quantity.h"
+#include "base/suggestions.h"
 #include "events/generic.h"
 
 struct term {

@@ -3,7 +3,7 @@
 
 #include "analysis/scan.h"
 #include "base/clock.h"
-#include "base/text.h"
+#include "base/quantity.h"
 #include "export/export.h"
 #include "export/firefox_tables.h"
 #include "export/json.h"

@@ -1,6 +1,6 @@
 /* Writes samples and notes as perf's records, in time order. */
 #include "analysis/scan.h"
-#include "base/text.h"
+#include "base/quantity.h"
 #include "export/export.h"
 #include "export/perf_bundle.h"
 #include "export/perf_file.h"

@@ -1,5 +1,4 @@
 /* Gives back what an import carried: AUX data, header features and records of other kinds. */
-#include "base/text.h"
 #include "export/perf_file.h"
 
 #define LAST_KERNEL_RECORD PERF_RECORD_AUX_OUTPUT_HW_ID

@@ -6,7 +6,7 @@
 #include "analysis/call_tree.h"
 #include "analysis/losses.h"
 #include "analysis/scan.h"
-#include "base/text.h"
+#include "base/quantity.h"
 #include "export/export.h"
 #include "export/json_model.h"
 #include "export/pprof_tables.h"

@@ -3,6 +3,7 @@
 
 #include "analysis/losses.h"
 #include "analysis/name_tree.h"
+#include "base/quantity.h"
 #include "base/text.h"
 #include "export/export.h"
 #include "export/svg_controls.h"

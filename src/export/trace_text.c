@@ -4,8 +4,6 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "base/text.h"
-
 #define MAX_TEXT_SIZE (256 << 10)
 #define MAX_WIDTH 1024
 #define MAC_ADDRESS_SIZE 6

@@ -10,6 +10,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "base/quantity.h"
 #include "base/text.h"
 #include "binary/build_id.h"
 #include "import/perf_importer.h"

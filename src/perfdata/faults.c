@@ -1,8 +1,9 @@
 #include "perfdata/faults.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 
-#include "base/text.h"
+#include "base/quantity.h"
 
 void faults_add(struct faults *faults, const char *format, ...)
 {

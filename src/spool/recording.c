@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/io.h"
-#include "base/text.h"
+#include "base/quantity.h"
 #include "spool/record_codec.h"
 #include "spool/sample_decoder.h"
 #include "spool/store.h"

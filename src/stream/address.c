@@ -1,5 +1,6 @@
 #include "stream/address.h"
 
+#include "base/quantity.h"
 #include "base/text.h"
 
 int descriptor_named_by(const char *destination)

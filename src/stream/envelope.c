@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "base/text.h"
+#include "base/quantity.h"
 
 static const struct {
     const char *key;

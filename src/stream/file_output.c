@@ -3,7 +3,7 @@
  * old file and later ones into the new, while definitions go to both.
  */
 #include "base/clock.h"
-#include "base/text.h"
+#include "base/quantity.h"
 #include "stream/copy_file.h"
 #include "stream/feed.h"
 #include "stream/series.h"

@@ -3,7 +3,7 @@
  * forgetting the oldest era leaves only whole segments.
  */
 #include "base/clock.h"
-#include "base/text.h"
+#include "base/quantity.h"
 #include "stream/copy_file.h"
 #include "stream/output.h"
 #include "stream/series.h"

@@ -1,5 +1,5 @@
 /* Hands chunks, and the requests to rotate and to dump, to the destinations. */
-#include "base/text.h"
+#include "base/quantity.h"
 #include "stream/state.h"
 
 #define MAX_DEFINITIONS_SIZE (256 << 20)

@@ -8,7 +8,7 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
-#include "base/text.h"
+#include "base/quantity.h"
 #include "stream/feed.h"
 #include "stream/nats_link.h"
 

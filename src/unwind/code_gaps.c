@@ -30,7 +30,7 @@ const struct code_gap *code_gap_at(const struct code_gaps *gaps, uint64_t addres
     return gap && address - gap->address < gap->size ? gap : NULL;
 }
 
-uint32_t code_gap_position(const struct code_gaps *gaps, uint64_t address)
+static uint32_t code_gap_position(const struct code_gaps *gaps, uint64_t address)
 {
     const struct code_gap *gap = code_gap_at(gaps, address);
     return gap ? gap->first + (uint32_t)(address - gap->address) : NOT_IN_GAP;

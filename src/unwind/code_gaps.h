@@ -35,7 +35,6 @@ void code_gaps_free(struct code_gaps *gaps);
 
 /* NULL if the address lies in none. */
 const struct code_gap *code_gap_at(const struct code_gaps *gaps, uint64_t address);
-uint32_t code_gap_position(const struct code_gaps *gaps, uint64_t address);
 /* From `address` to the end of its gap. */
 struct bytes code_gap_rest(const struct code_gaps *gaps, const struct code_gap *gap,
                            uint64_t address);

@@ -1,5 +1,6 @@
 #include "view/page_encoding.h"
 
+#include "base/quantity.h"
 #include "base/text.h"
 
 void page_put_text(struct buffer *out, const char *text)

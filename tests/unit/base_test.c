@@ -5,7 +5,9 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/intern.h"
+#include "base/quantity.h"
 #include "base/queue.h"
+#include "base/suggestions.h"
 #include "base/text.h"
 #include "base/thread.h"
 

@@ -5,7 +5,6 @@
 #include <fnmatch.h>
 
 #include "base/io.h"
-#include "base/text.h"
 #include "binary/live_file.h"
 #include "binary/safe_open.h"
 
