@@ -135,8 +135,12 @@ struct usp_error *usp_recorder_start(const struct usp_recorder_options *options,
         TRY(hub_prepare(made->hub, *output));
     }
     TRY(recorder_start(&made->options, made->hub, &made->recorder));
-    if (made->control)
-        TRY(control_server_start(made->control, made->recorder));
+    struct usp_error *error =
+        made->control ? control_server_start(made->control, made->recorder) : NULL;
+    if (error) {
+        recorder_cancel_command(made->recorder);
+        return error;
+    }
     *recorder = TAKE(made);
     return NULL;
 }

@@ -209,13 +209,19 @@ struct usp_error *recorder_stop(struct recorder *recorder, const atomic_bool *ab
     return error;
 }
 
+void recorder_cancel_command(struct recorder *recorder)
+{
+    keeper_stop(recorder);
+    launch_cancel(&recorder->launch);
+}
+
 void recorder_free(struct recorder *recorder)
 {
     if (!recorder)
         return;
     keeper_stop(recorder);
     if (!recorder->started)
-        launch_cancel(&recorder->launch);
+        recorder_cancel_command(recorder);
     capture_free(recorder->capture);
     gateway_free(recorder->gateway);
     collector_free(&recorder->collector);

@@ -45,6 +45,8 @@ MUST_USE struct usp_error *recorder_start(const struct recorder_options *options
  * inlined functions that are still missing are given up.
  */
 MUST_USE struct usp_error *recorder_stop(struct recorder *recorder, const atomic_bool *abandon);
+/* Ends the command and waits for it, when the caller's own start has failed. */
+void recorder_cancel_command(struct recorder *recorder);
 void recorder_free(struct recorder *recorder);
 DEFINE_AUTO(recorder, recorder_free)
 
