@@ -1,9 +1,15 @@
+#include <malloc.h>
+
 #include "base/quantity.h"
 #include "cli/messages.h"
 #include "cli/outputs.h"
 #include "cli/session.h"
 #include "cli/stall_watch.h"
 #include "control/server.h"
+
+#define OWN_MAPPING_SIZE (1 << 20)
+/* Above the batch that a usual ring gives, which would otherwise be faulted in each time. */
+#define KEPT_HEAP_SIZE (768 << 10)
 
 struct record_arguments {
     struct record_options recording;
@@ -86,6 +92,13 @@ static void free_setup(struct recorder_options *options)
     vector_free(&options->setup);
 }
 
+/* glibc raises both as large blocks are freed, and each thread's heap then stays at its peak. */
+static void fix_heap_thresholds(void)
+{
+    mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_SIZE);
+    mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_SIZE);
+}
+
 static struct usp_error *run_record(struct invocation *invocation)
 {
     const struct record_arguments *arguments = invocation->arguments;
@@ -106,6 +119,7 @@ static struct usp_error *run_record(struct invocation *invocation)
     struct session session = {.options = &arguments->recording,
                               .dumps_on_signal = arguments->outputs.hub.flight_time,
                               .shows_status = !arguments->is_quiet && isatty(STDERR_FILENO)};
+    fix_heap_thresholds();
     TRY(session_catch_signals(&session));
     options.command.ignored_signals = &session.ignored_signals;
     AUTO(control_server) *control = NULL;

@@ -241,8 +241,7 @@ void hub_free(struct hub *hub)
     error_discard(hub_close_unfinished(hub));
     advance(hub, STAGE_ACTIVE, STAGE_REMOVED, ENDING_NOT_YET);
     free_finished(hub);
-    vector_each(chunk, &hub->core.definitions)
-        chunk_release(*chunk);
+    arena_free(&hub->definition_storage);
     vector_free(&hub->core.definitions);
     recent_map_free(&hub->births);
     usp_error_free(hub->first_failure);

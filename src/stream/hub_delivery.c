@@ -4,12 +4,18 @@
 
 #define MAX_DEFINITIONS_SIZE (256 << 20)
 
-static struct usp_error *retain_definition(struct hub *hub, struct chunk *chunk)
+/*
+ * Keeps a copy, whose first reference is never released. A small chunk that stayed where it was
+ * made would pin a page of the heap, each second another.
+ */
+static struct usp_error *retain_definition(struct hub *hub, const struct chunk *chunk)
 {
     if (hub->core.definitions_size > MAX_DEFINITIONS_SIZE)
         return NULL;
-    TRY_ALLOC(vector_push(&hub->core.definitions, chunk));
-    chunk_retain(chunk);
+    struct chunk *copy = arena_alloc(&hub->definition_storage, sizeof(*chunk) + chunk->size);
+    TRY_ALLOC(copy && vector_push(&hub->core.definitions, copy));
+    *copy = (struct chunk){1, chunk->header, chunk->size};
+    memcpy(copy->bytes, chunk->bytes, chunk->size);
     hub->core.definitions_size += sizeof(*chunk) + chunk->size;
     if (hub->core.definitions_size > MAX_DEFINITIONS_SIZE)
         observer_notice(hub->core.options.observer,

@@ -1,6 +1,7 @@
 /* What the parts of a hub share. */
 #pragma once
 
+#include "base/arena.h"
 #include "stream/output.h"
 #include "stream/recent_map.h"
 
@@ -26,6 +27,7 @@ struct destination {
 struct hub {
     struct hub_core core;
     struct destination *destinations;
+    struct arena definition_storage;
     struct recent_map births; /* by segment */
     uint64_t size, samples;
     bool has_started;

@@ -13,7 +13,7 @@
 
 struct seen_binary {
     const struct binary_info *info;
-    struct map offsets;
+    struct map offsets; /* by offset / 64, a bit for each: hot code has many close together */
 };
 
 struct symbolizer {
@@ -210,10 +210,13 @@ struct usp_error *symbolizer_request(void *context, const struct frame *frames, 
     for (size_t i = 0; i < count; i++) {
         struct naming_request request = {frame_lookup_offset(&frames[i]), frames[i].binary};
         struct seen_binary *seen;
-        bool is_new = false;
         TRY(find_seen(symbolizer, request.binary, &seen));
-        TRY_ALLOC(!seen || map_insert(&seen->offsets, request.offset, &is_new));
-        TRY_ALLOC(!is_new || vector_push(&fresh, request));
+        if (!seen)
+            continue;
+        struct map_entry *near = map_insert(&seen->offsets, request.offset / 64, NULL);
+        uint64_t bit = 1ULL << request.offset % 64;
+        TRY_ALLOC(near && (near->value & bit || vector_push(&fresh, request)));
+        near->value |= bit;
     }
     symbolizer->seen_count += fresh.count;
     return naming_thread_add(&symbolizer->function_thread, fresh.items, fresh.count);
@@ -251,9 +254,12 @@ static struct usp_error *retry_if_changed(struct symbolizer *symbolizer,
     if (!seen || !seen->info || seen->info == binary)
         return NULL;
     seen->info = binary;
-    map_each(entry, &seen->offsets)
-        TRY(naming_thread_add(&symbolizer->function_thread,
-                              &(struct naming_request){entry->key, binary->id}, 1));
+    map_each(entry, &seen->offsets) {
+        for (uint64_t bits = entry->value; bits; bits &= bits - 1) {
+            struct naming_request request = {entry->key * 64 + __builtin_ctzll(bits), binary->id};
+            TRY(naming_thread_add(&symbolizer->function_thread, &request, 1));
+        }
+    }
     return NULL;
 }
 
