@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pathlib
+import shutil
 import time
 
 import pytest
@@ -138,6 +139,24 @@ def test_a_target_that_leaves_a_target_cgroup_is_sampled_at_once(background):
     recorder.stop()
     # The cgroup's event is the newer one, and its rival would give way only after two seconds.
     assert any(left < sample["time"] < left + 1.5e9 for sample in jsonl(RECORDING))
+
+
+def test_a_target_in_a_target_cgroup_is_sampled_at_once_after_a_setuid_exec(background):
+    group = new_cgroup("setuid")
+    os.chown(shutil.copy("/bin/sh", "other"), 65534, 65534)
+    os.chmod("other", 0o4755)
+    script = "until [ -e go ]; do :; done; exec ./other -c 'while :; do :; done'"
+    target = background.start("sh", "-c", script)
+    (group / "cgroup.procs").write_text(str(target.pid))
+    recorder = background.recorder(*CLOCK, "--cgroup", group)
+    recorder.ctl("add-pid", target.pid)
+    recorder.await_samples(200)
+    pathlib.Path("go").touch()
+    recorder.await_samples(400)
+    recorder.stop()
+    # The kernel takes the process's own event away, which is the newer one.
+    times = [sample["time"] for sample in jsonl(RECORDING)]
+    assert max(later - earlier for earlier, later in zip(times, times[1:])) < 1.5e9
 
 
 def test_waits_in_a_cgroup():

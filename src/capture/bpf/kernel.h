@@ -95,7 +95,7 @@ struct task_struct {
     struct pid *thread_pid;
     struct signal_struct *signal;
     struct uprobe_task *utask;
-    uint64_t start_time;
+    uint64_t start_time, self_exec_id;
     unsigned long nvcsw, nivcsw, sas_ss_sp, sas_ss_size;
     struct thread_struct thread;
 };

@@ -63,7 +63,8 @@ union parking_page {
 _Static_assert(sizeof(union parking_page) == PAGE_BYTES, "a parked sample takes one page");
 
 struct rival {
-    uint64_t birth, cgroup, last_seen;
+    uint64_t life; /* differs after an exec, and for the next owner of the id */
+    uint64_t cgroup, last_seen;
     uint32_t serial, epoch;
 };
 

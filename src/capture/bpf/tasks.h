@@ -75,19 +75,21 @@ SEPARATE int is_current_a_target(void)
 /*
  * During a change, and after attaching to a process that was creating threads, a thread can have
  * two perf events for one event. The newest that it has shown wins, but does not repeat a sample
- * that the older has just taken. A thread that moves to another cgroup may leave the newest behind.
+ * that the older has just taken. A thread may lose the newest by changing cgroup, or by an exec.
  */
 INLINE bool loses_to_rival(struct task_struct *task, uint64_t tag, uint64_t now, bool is_clock)
 {
     uint64_t key = (uint64_t)task->pid << 32 | TAG_EVENT(tag);
-    struct rival current = {task->start_time, bpf_get_current_cgroup_id(), now, TAG_SERIAL(tag),
+    /* An exec is counted before it takes events away, so its end must show too. */
+    uint64_t life = task->start_time + 2 * task->self_exec_id + READ_BIT(task, in_execve);
+    struct rival current = {life, bpf_get_current_cgroup_id(), now, TAG_SERIAL(tag),
                             settings.rival_epoch};
     struct rival *known = bpf_map_lookup_elem(&rivals, &key);
     if (!known) {
         bpf_map_update_elem(&rivals, &key, &current, BPF_ANY);
         return false;
     }
-    bool is_rival = known->serial != current.serial && known->birth == current.birth &&
+    bool is_rival = known->serial != current.serial && known->life == current.life &&
                     known->epoch == current.epoch && known->cgroup == current.cgroup;
     uint64_t silence = now - known->last_seen;
     if (is_rival && known->serial > current.serial && silence < RIVAL_PATIENCE_NS)
