@@ -1,6 +1,7 @@
 """Skipping rules and the closing tally, for all tests."""
 
 import os
+import signal
 
 import pytest
 
@@ -9,6 +10,13 @@ from support.product import IN_GUEST
 
 # Only the public recordings may be missing in CI; any other skip there hides a fault.
 ALLOWED_SKIP = "UNSPOOL_CORPUS"
+
+
+def pytest_configure():
+    """Under nohup or in the background these are ignored, which programs would inherit."""
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_collection_modifyitems(config, items):
