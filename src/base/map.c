@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define KEPT_CAPACITY 256
+
 static struct map_entry *free_slot_for(const struct map *map, uint64_t key)
 {
     size_t mask = map->capacity - 1, i = hash_u64(key) & mask;
@@ -11,18 +13,17 @@ static struct map_entry *free_slot_for(const struct map *map, uint64_t key)
     return &map->slots[i];
 }
 
-static bool grow(struct map *map)
+static bool resize(struct map *map, size_t capacity)
 {
-    struct map larger = *map;
-    larger.capacity = map->capacity ? map->capacity * 2 : 8;
-    larger.slots = calloc(larger.capacity + 1, sizeof(*larger.slots));
-    if (!larger.slots)
+    struct map resized = *map;
+    resized.capacity = capacity;
+    resized.slots = calloc(capacity + 1, sizeof(*resized.slots));
+    if (!resized.slots)
         return false;
     map_each(entry, map)
-        *(entry->key ? free_slot_for(&larger, entry->key) : &larger.slots[larger.capacity]) =
-            *entry;
+        *(entry->key ? free_slot_for(&resized, entry->key) : &resized.slots[capacity]) = *entry;
     free(map->slots);
-    *map = larger;
+    *map = resized;
     return true;
 }
 
@@ -33,7 +34,7 @@ struct map_entry *map_insert(struct map *map, uint64_t key, bool *added)
         *added = !entry;
     if (entry)
         return entry;
-    if (map->count * 8 >= map->capacity * 5 && !grow(map))
+    if (map->count * 8 >= map->capacity * 5 && !resize(map, MAX(map->capacity * 2, 8)))
         return NULL;
     entry = key ? free_slot_for(map, key) : &map->slots[map->capacity];
     *entry = (struct map_entry){.key = key};
@@ -75,6 +76,9 @@ void map_remove(struct map *map, uint64_t key)
         }
     }
     map->slots[hole].key = 0;
+    /* Or it would stay as large as its busiest moment made it. Without memory, it does. */
+    if (map->capacity > KEPT_CAPACITY && map->count < map->capacity / 6)
+        resize(map, map->capacity / 2);
 }
 
 void map_clear(struct map *map)

@@ -23,7 +23,7 @@
 #define MAX_PARKING (2048ULL << 20)
 #define CPUS_PER_LANE 8
 #define HURRIED_NICENESS (-10)
-#define TRIM_INTERVAL (5 * NS_PER_SECOND)
+#define TRIM_INTERVAL (2 * NS_PER_SECOND)
 /* A program that uses the library may have a heap that takes long to trim. */
 #define TRIM_PAUSE_FACTOR 1000
 

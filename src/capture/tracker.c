@@ -260,6 +260,7 @@ void tracker_shrink(struct tracker *tracker)
         buffer_free(&tracker->bytes);
     if (!tracker->held_bytes.size && tracker->held_bytes.capacity > USUAL_SIZE)
         buffer_free(&tracker->held_bytes);
+    map_free(&tracker->to_publish);
     SHRINK(&tracker->pending);
     SHRINK(&tracker->notices);
     SHRINK(&tracker->census.news);

@@ -63,6 +63,20 @@ TEST(map_agrees_with_an_array)
     assert_int_equal(visited, map.count);
 }
 
+TEST(an_emptied_map_gives_its_memory_back)
+{
+    CLEANUP(map_free) struct map map = {0};
+    for (uint64_t key = 0; key < 20000; key++)
+        assert_true(map_put(&map, key, key + 1));
+    for (uint64_t key = 0; key < 20000; key++)
+        if (key % 1000)
+            map_remove(&map, key);
+    assert_int_equal(map.count, 20);
+    assert_true(map.capacity <= 256);
+    for (uint64_t key = 0; key < 20000; key++)
+        assert_int_equal(map_get(&map, key), key % 1000 ? 0 : key + 1);
+}
+
 TEST(intern_numbers_distinct_keys)
 {
     CLEANUP(intern_free) struct intern_table table = {0};
