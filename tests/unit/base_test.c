@@ -153,6 +153,7 @@ TEST(parallel_for_runs_each_task_once_or_reports_an_error)
 RUN_TESTS(cmocka_unit_test(varints_round_trip_and_a_cut_one_fails),
           cmocka_unit_test(cursor_reads_signed_and_big_endian_numbers),
           cmocka_unit_test(map_agrees_with_an_array),
+          cmocka_unit_test(an_emptied_map_gives_its_memory_back),
           cmocka_unit_test(intern_numbers_distinct_keys),
           cmocka_unit_test(errors_carry_their_context), cmocka_unit_test(times_and_sizes_parse),
           cmocka_unit_test(printable_text_has_no_control_characters),
