@@ -11,6 +11,8 @@ from measure import UNSPOOL, Command, Workload
 PERF = "perf script --no-inline"
 ENTRIES = ("_start", "_dl_start_user", "clone", "clone3", "__clone", "__clone3", "__GI___clone3")
 CALLED_BY_ENTRY = "__libc_start_main"
+# At times perf stops here, two frames short, which is not held against it.
+CALLER_OF_MAIN = "__libc_start_call_main"
 FAILURE_MARK = 2**64 - 1
 VERDICTS = ("the same", "perf skips frames", "different")
 
@@ -34,7 +36,7 @@ def is_whole(frames: list[Frame]) -> bool:
     names = [name for _, name, _ in frames[-2:]]
     if len(names) < 2 or frames[-1][0] == FAILURE_MARK:
         return False
-    return names[1] in ENTRIES or names[0].startswith(CALLED_BY_ENTRY)
+    return names[1] in (*ENTRIES, CALLER_OF_MAIN) or names[0].startswith(CALLED_BY_ENTRY)
 
 
 def is_same_frame(our: Frame, their: Frame) -> bool:
@@ -44,6 +46,8 @@ def is_same_frame(our: Frame, their: Frame) -> bool:
 
 def verdict(ours: list[Frame], theirs: list[Frame]) -> str:
     """Where perf falls back on frame pointers, it can step over frames and still reach the end."""
+    if theirs[-1][1] == CALLER_OF_MAIN:
+        ours = ours[:-2]
     remaining = iter(ours)
     if not all(any(is_same_frame(our, their) for our in remaining) for their in theirs):
         return "different"

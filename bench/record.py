@@ -12,8 +12,11 @@ from recorders import OURS, PERF
 
 RECORDERS: dict[str, Command] = {"unspool": OURS, "perf": PERF, "perf -z": (*PERF, "-z")}
 DEEP = ("--max-depth", "4096")
-# perf does not say whether a stack is whole. Stripped programs have no name for `_start`.
-OUTERMOST = re.compile(r"\b(_start|_dl_start\w*|__libc_start_main\w*|_*(GI___)?clone3?)\b")
+# perf does not say whether a stack is whole. Stripped programs have no name for `_start`, and at
+# times perf stops in the C library's caller of `main`, which is not held against it.
+OUTERMOST = re.compile(
+    r"\b(_start|_dl_start\w*|__libc_start_(call_)?main\w*|_*(GI___)?clone3?)\b"
+)
 
 
 @dataclasses.dataclass(frozen=True)
