@@ -6,6 +6,9 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#define CONNECT_ATTEMPTS 25
+#define CONNECT_PAUSE_US 10000
+
 static struct usp_error *new_socket(int *fd)
 {
     *fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -29,6 +32,17 @@ static struct usp_error *address_of(const struct place *place, struct sockaddr_u
     return error_system(ENAMETOOLONG, "cannot use %s as a socket", place->path);
 }
 
+/* A recorder's socket appears a moment before it listens. */
+static bool connect_patiently(int client, const struct sockaddr_un *address)
+{
+    for (unsigned attempt = 1; connect(client, address, sizeof(*address)); attempt++) {
+        if (errno != ECONNREFUSED || attempt == CONNECT_ATTEMPTS)
+            return false;
+        usleep(CONNECT_PAUSE_US);
+    }
+    return true;
+}
+
 struct usp_error *unix_connect(const char *path, int *fd)
 {
     struct sockaddr_un address;
@@ -39,7 +53,7 @@ struct usp_error *unix_connect(const char *path, int *fd)
     }
     AUTO_CLOSE int client = -1;
     TRY(new_socket(&client));
-    if (!connect(client, &address, sizeof(address))) {
+    if (connect_patiently(client, &address)) {
         *fd = take_fd(&client);
         return NULL;
     }
