@@ -1,6 +1,5 @@
 #include "capture/attachment.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
 #include <sched.h>
 #include <sys/ioctl.h>
@@ -273,14 +272,30 @@ struct usp_error *attachment_cover_cpu(struct attachment *attachment, const stru
                                            attachment->id});
 }
 
+static struct usp_error *link_hook(struct attachment *attachment, int fd, int *link)
+{
+    const struct event_spec *spec = &attachment->event->spec;
+    struct programs *programs = attachment->capture->programs;
+    int program = programs->fds[spec->source == SOURCE_TRACEPOINT ? ON_TRACEPOINT : ON_PROBE];
+    uint64_t tag = EVENT_TAG(attachment->event->id, attachment->id);
+    /* Each probe has a trace event of its own, so only a tracepoint ever gets a relay. */
+    *link = relays_link(&programs->relays, program, fd, tag);
+    if (*link < 0 && errno == E2BIG) {
+        closer_finish(&attachment->capture->plan->closer);
+        *link = relays_link(&programs->relays, program, fd, tag);
+    }
+    if (*link < 0 && errno == E2BIG)
+        return error_new(USP_ERROR_LIMIT,
+                         "the tracepoint of %s has all the %d BPF programs that the kernel allows; "
+                         "record it fewer times, or use --unwind copy",
+                         spec->name, MAX_PROGRAMS_ON_TRACEPOINT);
+    return *link < 0 ? error_system(errno, "cannot attach to %s", spec->name) : NULL;
+}
+
 /* The perf event stays disabled: the program runs on every CPU all the same. */
 struct usp_error *attachment_hook(struct attachment *attachment, int32_t pid)
 {
     const struct event_spec *spec = &attachment->event->spec;
-    int program = attachment->capture->programs
-                      ->fds[spec->source == SOURCE_TRACEPOINT ? ON_TRACEPOINT : ON_PROBE];
-    LIBBPF_OPTS(bpf_link_create_opts, options,
-                .perf_event.bpf_cookie = EVENT_TAG(attachment->event->id, attachment->id));
     for (size_t site = 0; site < spec->sites.count; site++) {
         struct perf_event_attr attr = event_spec_attr(spec, site);
         attr.disabled = true;
@@ -290,9 +305,8 @@ struct usp_error *attachment_hook(struct attachment *attachment, int32_t pid)
         if (fd < 0)
             return event_spec_explain(spec, &attr, pid, errno);
         TRY_ALLOC(vector_reserve(&attachment->opened, attachment->opened.count + 1));
-        int link = bpf_link_create(program, fd, BPF_PERF_EVENT, &options);
-        if (link < 0)
-            return error_system(errno, "cannot attach to %s", spec->name);
+        int link;
+        TRY(link_hook(attachment, fd, &link));
         attachment->opened.items[attachment->opened.count++] = (struct opened){link};
     }
     return NULL;

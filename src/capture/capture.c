@@ -81,8 +81,8 @@ static struct usp_error *settle_options(struct capture_options *options)
         return error_new(USP_ERROR_USAGE, "--parking and -m are at most 2G");
     uint64_t cpus = sysconf(_SC_NPROCESSORS_ONLN);
     uint64_t per_cpu = MIN(options->needs.samples_per_second * PARKING_PER_HZ, MAX_PARKING_PER_CPU);
-    /* A probe in a loop outruns any growth. */
-    if (options->needs.probes)
+    /* A probe or tracepoint in a loop outruns any growth. */
+    if (options->needs.probes || options->needs.tracepoints)
         per_cpu = MAX_PARKING_PER_CPU;
     uint64_t parking = MIN(MAX(cpus * per_cpu, MIN_DEFAULT_PARKING), MAX_DEFAULT_PARKING);
     options->max_depth = options->max_depth ?: DEFAULT_MAX_DEPTH;

@@ -244,6 +244,7 @@ void programs_free(struct programs *programs)
         return;
     for (unsigned id = 0; id < PROGRAM_COUNT; id++)
         programs_unhook(programs, id);
+    relays_free(&programs->relays);
     unshare_memory(programs->settings, sizeof(struct settings));
     unshare_memory(programs->events, EVENTS_SIZE);
     unshare_memory(programs->finished, sizeof(struct record));
@@ -293,17 +294,19 @@ struct usp_error *programs_visit_thread(const struct programs *programs, int32_t
     return NULL;
 }
 
+static uint64_t misses_of(int program)
+{
+    struct bpf_prog_info info = {0};
+    uint32_t size = sizeof(info);
+    return program < 0 || bpf_obj_get_info_by_fd(program, &info, &size) ? 0 : info.recursion_misses;
+}
+
 uint64_t programs_missed_hits(const struct programs *programs)
 {
-    static const enum program_id counted[] = {ON_PROBE, ON_TRACEPOINT, ON_SWITCH};
-    uint64_t total = 0;
-    for (size_t i = 0; i < ARRAY_SIZE(counted); i++) {
-        struct bpf_prog_info info = {0};
-        uint32_t size = sizeof(info);
-        int fd = programs->fds[counted[i]];
-        if (fd >= 0 && !bpf_obj_get_info_by_fd(fd, &info, &size))
-            total += info.recursion_misses;
-    }
+    uint64_t total = misses_of(programs->fds[ON_PROBE]) + misses_of(programs->fds[ON_TRACEPOINT]) +
+                     misses_of(programs->fds[ON_SWITCH]);
+    for (unsigned i = 0; i < programs->relays.count; i++)
+        total += misses_of(programs->relays.fds[i]);
     return total;
 }
 

@@ -3,6 +3,7 @@
 
 #include "capture/bpf/shared.h"
 #include "capture/capture.h"
+#include "capture/relays.h"
 
 enum program_id {
     ON_COUNTER,
@@ -23,6 +24,7 @@ struct programs {
     struct bpf_object *object;
     int fds[PROGRAM_COUNT];   /* -1 if not loaded */
     int links[PROGRAM_COUNT]; /* of those hooked to a raw tracepoint, else -1 */
+    struct relays relays;     /* to ON_TRACEPOINT */
     int rings, notices, processes, tables, shards, targets, cgroups, blocked;
     int parking_shards, parking_alarms;
     /* Shared with the kernel. */

@@ -44,6 +44,16 @@ def test_a_filter_belongs_to_the_event_before_it(unwinder):
 
 
 @pytest.mark.also_in_guest
+@UNWINDERS
+def test_one_tracepoint_under_several_names_has_a_filter_for_each(unwinder):
+    events = [word for size in (1, 2, 3)
+              for word in ("-e", f"{WRITE}/name=below-{size}/", "--filter", f"count < {size}")]
+    record("--unwind", unwinder, *events, "--", *workers(threads=2, calls=5, writes=True))
+    for size in (1, 2, 3):
+        assert worker_stacks("-e", f"below-{size}") == every_call(range(2), size, "send_bytes")
+
+
+@pytest.mark.also_in_guest
 def test_text_fields_are_stored_and_filtered():
     long_name = pathlib.Path("a" * 200, "b" * 200, "wanted")
     long_name.parent.mkdir(parents=True)
