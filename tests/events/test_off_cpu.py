@@ -41,14 +41,20 @@ def time_by_state(function):
     return times
 
 
+def is_within(time, least, most):
+    return least * (1 - TOLERANCE) <= time <= most * (1 + TOLERANCE)
+
+
 def test_running_and_waiting_are_on_one_scale():
     took = record_steps(["run", "doze", "take_lock", "read_pipe"])
     both, running, waiting = wall_time(), wall_time("-e", "cpu-clock"), wall_time("-e", "off-cpu")
-    assert running["run"] == pytest.approx(300 * MS, rel=TOLERANCE)
-    assert both["run"] == pytest.approx(took["run"], rel=TOLERANCE)
+    # The timer runs on while a hypervisor has the CPU, but fires only once for all that time.
+    stolen = max(took["stolen"], 0)
+    assert is_within(running["run"], 300 * MS, 300 * MS + stolen)
+    assert is_within(both["run"], took["run"] - stolen, took["run"])
     for step in ("doze", "take_lock", "read_pipe"):
         assert waiting[step] == pytest.approx(took[step], rel=TOLERANCE), step
-    assert waiting["doze"] == pytest.approx(900 * MS, rel=TOLERANCE)
+    assert is_within(waiting["doze"], 900 * MS, took["doze"])
     assert waiting["do_nanosleep"] >= waiting["doze"] * 0.95
     assert info(RECORDING)["stacks"]["truncated"] == {}
 

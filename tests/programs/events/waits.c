@@ -21,9 +21,24 @@ static void start_helper(void *(*function)(void *))
     pthread_barrier_wait(&barrier);
 }
 
+/* For a thread that never sleeps, this grows only while a hypervisor has taken its CPU away. */
+static int64_t unaccounted_time(void)
+{
+    char line[100];
+    FILE *file = fopen("/proc/thread-self/schedstat", "r");
+    check(file && fgets(line, sizeof(line), file), "schedstat");
+    int64_t off_cpu = read_clock(CLOCK_MONOTONIC) - read_clock(CLOCK_THREAD_CPUTIME_ID);
+    fclose(file);
+    int64_t queued = strtoll(strchr(line, ' '), NULL, 10);
+    return off_cpu - queued;
+}
+
+/* Prints a line "stolen" as well. */
 FRAME void run(void)
 {
+    int64_t before = unaccounted_time();
     spin_for(300 * MS);
+    printf("stolen %lld\n", (long long)(unaccounted_time() - before));
 }
 
 FRAME void doze(void)
