@@ -259,7 +259,7 @@ int on_waiting_task(struct bpf_iter__task *context)
     if (!stepper->origin.is_kernel_only) {
         if (set_origin(stepper, task))
             park_stack_of(stepper, task, false);
-        layout_of(task, head->pid, head->time);
+        layout_of(task, head);
     }
     /* If it ran meanwhile the copy is torn, and its next wait is seen as it starts. */
     bool is_same_wait = task->__state && switches == task->nvcsw + task->nivcsw;

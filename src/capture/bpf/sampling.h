@@ -113,7 +113,7 @@ SEPARATE int add_user_stack(struct stepper *stepper)
         keep_innermost(stepper, STACK_UNKNOWN_MAPPINGS);
         return true;
     }
-    uint64_t layout = layout_of(task, head->pid, head->time);
+    uint64_t layout = layout_of(task, head);
     if (layout && walk_stack(stepper, layout, false))
         return true;
     if (park_current(stepper))

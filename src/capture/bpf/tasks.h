@@ -98,14 +98,35 @@ INLINE bool loses_to_rival(struct task_struct *task, uint64_t tag, uint64_t now,
     return is_rival && is_clock && silence < TWIN_DISTANCE_NS;
 }
 
-/* The process's layout, or 0 if user space has not caught up with its code. */
-INLINE uint64_t layout_of(struct task_struct *task, int32_t pid, uint64_t now)
+/*
+ * Mappings that are read from /proc hold only from `changed`, which another thread may have set
+ * since this sample began. The sampled thread has stood still meanwhile, so that time is as true.
+ */
+SEPARATE int postdate_sample(struct record_head *head)
 {
-    struct process_state fresh = {.birth = task->group_leader->start_time, .changed = now};
-    volatile struct process_state *process = bpf_map_lookup_elem(&processes, &pid);
-    if (!process || process->birth != fresh.birth) {
-        bpf_map_update_elem(&processes, &pid, &fresh, process ? BPF_ANY : BPF_NOEXIST);
+    if (!head)
         return 0;
-    }
-    return process->changed <= process->published ? process->layout : 0;
+    int32_t pid = head->pid, tid = head->tid;
+    struct process_state *process = bpf_map_lookup_elem(&processes, &pid);
+    if (!process || process->changed <= head->time)
+        return 0;
+    head->time = process->changed;
+    struct blocked_thread *thread = bpf_map_lookup_elem(&blocked, &tid);
+    if (thread && head->kind == RECORD_SWITCH_OUT)
+        thread->since = head->time;
+    return 0;
+}
+
+/* The layout of the sample's process, or 0 if user space has not caught up with its code. */
+INLINE uint64_t layout_of(struct task_struct *task, struct record_head *head)
+{
+    struct process_state fresh = {.birth = task->group_leader->start_time, .changed = head->time};
+    int32_t pid = head->pid;
+    volatile struct process_state *process = bpf_map_lookup_elem(&processes, &pid);
+    if (!process || process->birth != fresh.birth)
+        bpf_map_update_elem(&processes, &pid, &fresh, process ? BPF_ANY : BPF_NOEXIST);
+    else if (process->changed <= process->published)
+        return process->layout;
+    postdate_sample(head);
+    return 0;
 }
