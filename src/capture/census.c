@@ -13,13 +13,14 @@ struct trust {
     bool is_in_exec;       /* nothing has been mapped since */
 };
 
-struct usp_error *census_init(struct census *census, struct capture *capture)
+struct usp_error *census_init(struct census *census, struct capture *capture, int wake_fd)
 {
     *census = (struct census){.capture = capture, .timeline = timeline_new()};
     TRY_ALLOC(census->timeline);
     if (capture->programs)
-        TRY_ALLOC(census->loader = loader_new(capture->programs, capture->binaries,
-                                              census->timeline, capture->options.table_memory));
+        TRY_ALLOC(census->loader =
+                      loader_new(capture->programs, capture->binaries, census->timeline,
+                                 capture->options.table_memory, wake_fd));
     return NULL;
 }
 

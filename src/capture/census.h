@@ -47,7 +47,7 @@ struct census {
     bool has_met_setuid;
 };
 
-MUST_USE struct usp_error *census_init(struct census *census, struct capture *capture);
+MUST_USE struct usp_error *census_init(struct census *census, struct capture *capture, int wake_fd);
 void census_free(struct census *census);
 
 /* Takes one of perf's tracking records; they must come in time order. */

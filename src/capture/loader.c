@@ -5,7 +5,10 @@
 
 #include "base/map.h"
 #include "capture/table_arena.h"
-#include "unwind/table_store.h"
+#include "capture/table_jobs.h"
+
+/* Beyond this many, a stack's tables may be pushing each other out, so it gets them in one go. */
+#define MAX_WAITS 16
 
 struct layout {
     struct extent extent;
@@ -23,6 +26,7 @@ struct loader {
     struct binary_set *binaries;
     const struct timeline *timeline;
     struct table_arena *arena;
+    struct table_jobs *jobs;
     struct map published;                 /* struct layout, by pid */
     struct layout spare;                  /* the last one made, until it is published */
     VECTOR(struct resident_table) tables; /* oldest first */
@@ -33,16 +37,16 @@ struct loader {
 };
 
 struct loader *loader_new(struct programs *programs, struct binary_set *binaries,
-                          const struct timeline *timeline, uint64_t table_memory)
+                          const struct timeline *timeline, uint64_t table_memory, int wake_fd)
 {
     struct loader *loader = malloc(sizeof(*loader));
     if (!loader)
         return NULL;
-    *loader =
-        (struct loader){programs, binaries, timeline, table_arena_new(programs, table_memory)};
-    if (loader->arena)
+    *loader = (struct loader){programs, binaries, timeline, table_arena_new(programs, table_memory),
+                              table_jobs_new(binaries, wake_fd)};
+    if (loader->arena && loader->jobs)
         return loader;
-    free(loader);
+    loader_free(loader);
     return NULL;
 }
 
@@ -50,6 +54,7 @@ void loader_free(struct loader *loader)
 {
     if (!loader)
         return;
+    table_jobs_free(loader->jobs);
     map_each(entry, &loader->published)
         free(entry->pointer);
     map_free(&loader->published);
@@ -68,6 +73,7 @@ static void unload(struct loader *loader, const struct resident_table *table)
 
 void loader_forget_binary(struct loader *loader, uint32_t binary)
 {
+    table_jobs_redo(loader->jobs, binary);
     vector_each(table, &loader->tables) {
         if (table->binary == binary) {
             unload(loader, table);
@@ -102,12 +108,21 @@ static struct extent store(struct loader *loader, const void *data, size_t size)
     }
 }
 
-static struct usp_error *load_table(struct loader *loader, uint32_t binary)
+static bool is_loaded(const struct loader *loader, uint32_t binary)
 {
-    struct loaded_table loaded = {0};
+    struct loaded_table loaded;
+    return !bpf_map_lookup_elem(loader->programs->tables, &binary, &loaded);
+}
+
+/* Frees the table. */
+static struct usp_error *install(struct loader *loader, struct compiled_table compiled)
+{
+    uint32_t binary = compiled.binary;
+    struct loaded_table loaded = {.instead = compiled.instead};
     struct resident_table resident = {.binary = binary, .walk = loader->walk};
-    AUTO_FREE struct unwind_table *table =
-        table_for_binary(loader->binaries, binary, &loaded.instead);
+    AUTO_FREE struct unwind_table *table = compiled.table;
+    if (is_loaded(loader, binary))
+        return NULL;
     if (loader->tables.count == MAX_LOADED_TABLES)
         evict(loader);
     if (table) {
@@ -119,6 +134,23 @@ static struct usp_error *load_table(struct loader *loader, uint32_t binary)
     TRY_ALLOC(vector_push(&loader->tables, resident));
     if (bpf_map_update_elem(loader->programs->tables, &binary, &loaded, BPF_NOEXIST))
         return error_system(errno, "cannot give the kernel an unwind table");
+    return NULL;
+}
+
+static struct usp_error *load_table(struct loader *loader, uint32_t binary)
+{
+    struct compiled_table compiled = {binary};
+    compiled.table = table_for_binary(loader->binaries, binary, &compiled.instead);
+    return install(loader, compiled);
+}
+
+struct usp_error *loader_take_tables(struct loader *loader, bool *has_taken)
+{
+    for (struct compiled_table compiled; table_jobs_take(loader->jobs, &compiled);) {
+        *has_taken = true;
+        loader->walk++;
+        TRY(install(loader, compiled));
+    }
     return NULL;
 }
 
@@ -173,26 +205,28 @@ static const struct layout *layout_at(struct loader *loader, int32_t pid, uint64
     return &loader->spare;
 }
 
-struct usp_error *loader_finish(struct loader *loader, const struct notice *parked, bool is_trusted)
+struct usp_error *loader_finish(struct loader *loader, struct parked_stack *stack)
 {
+    if (stack->awaited && table_jobs_has(loader->jobs, stack->awaited))
+        return NULL;
     loader->walk++;
-    const struct layout *layout = is_trusted ? layout_at(loader, parked->pid, parked->time) : NULL;
-    uint64_t arguments[3] = {parked->subject, layout ? layout->handle : 0, STACK_UNKNOWN_MAPPINGS};
+    const struct notice *notice = &stack->notice;
+    const struct layout *layout =
+        stack->is_trusted ? layout_at(loader, notice->pid, notice->time) : NULL;
+    uint64_t arguments[3] = {notice->subject, layout ? layout->handle : 0, STACK_UNKNOWN_MAPPINGS};
     for (;;) {
-        uint32_t wanted;
-        TRY(programs_run(loader->programs, RESUME, arguments, &wanted));
-        if (!wanted)
+        TRY(programs_run(loader->programs, RESUME, arguments, &stack->awaited));
+        if (!stack->awaited ||
+            (stack->waits++ < MAX_WAITS && table_jobs_add(loader->jobs, stack->awaited)))
             return NULL;
-        TRY(load_table(loader, wanted));
+        TRY(load_table(loader, stack->awaited));
     }
 }
 
 /* Go calls the vDSO on a second stack, and parking would hold only that one. */
 static struct usp_error *load_vdso(struct loader *loader)
 {
-    struct loaded_table loaded;
-    bool is_wanted =
-        loader->vdso && bpf_map_lookup_elem(loader->programs->tables, &loader->vdso, &loaded);
+    bool is_wanted = loader->vdso && !is_loaded(loader, loader->vdso);
     return is_wanted ? load_table(loader, loader->vdso) : NULL;
 }
 

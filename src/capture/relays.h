@@ -1,6 +1,7 @@
 /*
  * The kernel attaches a program to a tracepoint only once. A second event on that tracepoint, or
- * one whose predecessor is still being closed, gets a relay: a program that only jumps to the first.
+ * one whose predecessor is still being closed, gets a relay: a program that only jumps to the
+ * first.
  */
 #pragma once
 
@@ -14,7 +15,7 @@
 struct relays {
     int fds[MAX_PROGRAMS_ON_TRACEPOINT];
     atomic_uint count; /* any thread may read this many */
-    int jump_table; /* open if there are any relays; the kernel empties it once it is closed */
+    int jump_table;    /* open if there are any relays; the kernel empties it once it is closed */
 };
 
 /* Attaches `program`, or a relay to it, to a perf event. Returns the link, or -1 with errno. */

@@ -15,6 +15,7 @@
 #define DELIVERY_WORTH_WAKING (256 << 10)
 #define DELIVERY_LIMIT (64 << 20)
 #define HISTORY_KEPT NS_PER_SECOND
+#define TABLE_POLL_MS 1
 /* Smaller buffers are kept, since growing them again and again would fragment the heap. */
 #define USUAL_SIZE (256 << 10)
 #define SHRINK(vector)                                                                             \
@@ -40,6 +41,9 @@ struct tracker {
     uint64_t last_forgetting;
     struct ring_buffer *notice_ring;
     VECTOR(struct notice) notices;
+    VECTOR(struct parked_stack) waiting; /* for tables that are being compiled */
+    uint64_t oldest_waiting;             /* the earliest of their times, or UINT64_MAX */
+    bool has_new_tables;             /* outlasts a failure, or their stacks would wait for ever */
     struct buffer bytes, held_bytes; /* of `pending`; of records too new for this round */
     VECTOR(struct pending_record) pending;
     struct map to_publish; /* a set of pids */
@@ -146,6 +150,32 @@ static struct usp_error *deliver_record(struct tracker *tracker, const struct re
     return buffer_check(records);
 }
 
+static struct usp_error *finish_or_keep(struct tracker *tracker, struct parked_stack stack)
+{
+    TRY(loader_finish(tracker->census.loader, &stack));
+    if (!stack.awaited)
+        return deliver_record(tracker, &tracker->capture->programs->finished->head);
+    TRY_ALLOC(vector_push(&tracker->waiting, stack));
+    tracker->oldest_waiting = MIN(tracker->oldest_waiting, stack.notice.time);
+    return NULL;
+}
+
+static struct usp_error *take_tables(struct tracker *tracker)
+{
+    if (tracker->census.loader)
+        TRY(loader_take_tables(tracker->census.loader, &tracker->has_new_tables));
+    if (!tracker->has_new_tables)
+        return NULL;
+    tracker->has_new_tables = false;
+    /* Those that go on waiting are put back over those that have been looked at. */
+    size_t count = tracker->waiting.count;
+    tracker->waiting.count = 0;
+    tracker->oldest_waiting = UINT64_MAX;
+    for (size_t i = 0; i < count; i++)
+        TRY(finish_or_keep(tracker, tracker->waiting.items[i]));
+    return NULL;
+}
+
 static struct usp_error *take_notice(struct tracker *tracker, const struct notice *notice)
 {
     struct census *census = &tracker->census;
@@ -154,12 +184,11 @@ static struct usp_error *take_notice(struct tracker *tracker, const struct notic
         map_remove(&tracker->to_publish, notice->pid);
         return NULL;
     }
-    bool is_trusted;
-    TRY(census_vouch(census, notice->pid, notice->time, &is_trusted));
-    TRY(loader_finish(census->loader, notice, is_trusted));
-    if (is_trusted)
+    struct parked_stack stack = {*notice};
+    TRY(census_vouch(census, notice->pid, notice->time, &stack.is_trusted));
+    if (stack.is_trusted)
         TRY_ALLOC(map_put(&tracker->to_publish, notice->pid, 1));
-    return deliver_record(tracker, &tracker->capture->programs->finished->head);
+    return finish_or_keep(tracker, stack);
 }
 
 static struct usp_error *take_notices(struct tracker *tracker, uint64_t until)
@@ -198,20 +227,38 @@ static struct usp_error *deliver_news(struct tracker *tracker)
  * The clock is read first. A process whose code changed before that time has its record in a ring
  * already, so the layouts published with that time are never stale.
  */
-static struct usp_error *catch_up(struct tracker *tracker)
+static struct usp_error *take_round(struct tracker *tracker)
 {
     uint64_t now = capture_now(tracker->capture);
     if (tracker->notice_ring && ring_buffer__consume(tracker->notice_ring) < 0)
         return error_memory();
     TRY(take_tracking(tracker, now));
+    TRY(take_tables(tracker));
     TRY(take_notices(tracker, now));
     if (now - tracker->last_forgetting > HISTORY_KEPT) {
-        timeline_forget(tracker->census.timeline, tracker->last_forgetting);
+        timeline_forget(tracker->census.timeline,
+                        MIN(tracker->last_forgetting, tracker->oldest_waiting));
         tracker->last_forgetting = now;
     }
     census_forget_ended(&tracker->census);
     tracker->census.caught_up = now;
     return deliver_news(tracker);
+}
+
+/* Until every stack up to `time` is finished. Newer ones are seen to meanwhile. */
+static struct usp_error *await_tables(struct tracker *tracker, uint64_t time)
+{
+    while (tracker->oldest_waiting <= time) {
+        poll(&(struct pollfd){tracker->capture->programs->notices, POLLIN}, 1, TABLE_POLL_MS);
+        TRY(take_round(tracker));
+    }
+    return NULL;
+}
+
+static struct usp_error *catch_up(struct tracker *tracker)
+{
+    TRY(take_round(tracker));
+    return await_tables(tracker, tracker->census.caught_up);
 }
 
 struct usp_error *tracker_with_census(struct tracker *tracker, census_user *use, void *context)
@@ -235,7 +282,8 @@ struct usp_error *tracker_collect(struct tracker *tracker, unsigned lane, uint64
 {
     HOLD(&tracker->mutex);
     if (tracker->census.caught_up < time)
-        TRY(catch_up(tracker));
+        TRY(take_round(tracker));
+    TRY(await_tables(tracker, time));
     struct delivery next = tracker->deliveries.items[lane];
     delivery->tracking.count = delivery->records.size = 0;
     if (delivery->records.capacity > USUAL_SIZE)
@@ -263,7 +311,14 @@ void tracker_shrink(struct tracker *tracker)
     map_free(&tracker->to_publish);
     SHRINK(&tracker->pending);
     SHRINK(&tracker->notices);
+    SHRINK(&tracker->waiting);
     SHRINK(&tracker->census.news);
+}
+
+static struct usp_error *take_own_round(struct tracker *tracker)
+{
+    HOLD(&tracker->mutex);
+    return take_round(tracker);
 }
 
 static void *track(void *argument)
@@ -277,7 +332,7 @@ static void *track(void *argument)
         if (tracker->watched.items[0].revents)
             eventfd_read(tracker->wake_fd, &ignored);
         if (!tracker->should_stop)
-            error = tracker_with_census(tracker, NULL, NULL);
+            error = take_own_round(tracker);
     }
     capture_fail(tracker->capture, error);
     return NULL;
@@ -294,11 +349,12 @@ struct usp_error *tracker_new(struct capture *capture, struct tracker **result)
     struct tracker *tracker = *result = calloc(1, sizeof(*tracker));
     TRY_ALLOC(tracker);
     tracker->capture = capture;
+    tracker->oldest_waiting = UINT64_MAX;
     pthread_mutex_init(&tracker->mutex, NULL);
     if ((tracker->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         return error_system(errno, "cannot make an eventfd");
     TRY(watch(tracker, tracker->wake_fd));
-    TRY(census_init(&tracker->census, capture));
+    TRY(census_init(&tracker->census, capture, tracker->wake_fd));
     TRY_ALLOC(vector_resize(&tracker->deliveries, capture->lanes.count));
     vector_each(rings, &capture->rings)
         TRY(watch(tracker, rings->tracking.fd));
@@ -328,14 +384,15 @@ void tracker_free(struct tracker *tracker)
 {
     if (!tracker)
         return;
-    auto_close(&tracker->wake_fd);
     ring_buffer__free(tracker->notice_ring);
     census_free(&tracker->census);
+    auto_close(&tracker->wake_fd);
     vector_each(delivery, &tracker->deliveries)
         delivery_free(delivery);
     vector_free(&tracker->deliveries);
     vector_free(&tracker->watched);
     vector_free(&tracker->notices);
+    vector_free(&tracker->waiting);
     vector_free(&tracker->pending);
     buffer_free(&tracker->bytes);
     buffer_free(&tracker->held_bytes);
