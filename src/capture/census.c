@@ -321,7 +321,10 @@ static struct usp_error *read_process(struct census *census, int32_t pid, uint64
     uint64_t started = capture_now(census->capture);
     struct rereading reading = {census, pid, holds_from,
                                 .is_fresh = !timeline_is_alive(census->timeline, pid)};
-    TRY(read_threads(census, pid, seen));
+    /* Stacks are parked out of order, so another thread's may be older than this first one. */
+    bool is_first = reading.is_fresh && !holds_from && census->loader;
+    uint64_t changed = is_first ? loader_last_change(census->loader, pid, seen) : seen;
+    TRY(read_threads(census, pid, MIN(seen, changed)));
     AUTO(usp_error) *error = visit_code_mappings(pid, take_listed_mapping, &reading);
     enum usp_code code = usp_error_code(error);
     if (code == USP_ERROR_NOT_FOUND || code == USP_ERROR_PERMISSION)

@@ -125,6 +125,15 @@ def test_a_cgroup_with_its_descendants_and_newcomers(unwinder):
     assert_recorded(unwinder, range(2), 20)
 
 
+def test_newcomers_whose_threads_are_all_first_seen_at_once():
+    group = new_cgroup("crowd")
+    with contextlib.ExitStack() as stack:
+        joiners = [stack.enter_context(gated(*workers(threads=8))) for _ in range(12)]
+        script = [f"echo {each.pid} >{group}/cgroup.procs; {each.passage()}" for each in joiners]
+        record("--cgroup", group, "-e", PROBED, "--", "sh", "-c", "; ".join(script))
+    assert worker_stacks() == every_call(range(8), 12, "probed")
+
+
 def test_a_target_that_leaves_a_target_cgroup_is_sampled_at_once(background):
     group = new_cgroup("left")
     target = background.steady()
