@@ -3,6 +3,7 @@
 import contextlib
 import glob
 import os
+import pathlib
 import random
 import signal
 import socket
@@ -11,7 +12,7 @@ import stat
 import pytest
 
 from support.live import wait_until
-from support.product import folded, info, jsonl, unspool
+from support.product import UNSPOOL, folded, info, jsonl, run, unspool
 
 pytestmark = pytest.mark.privileged
 NOBODY = 65534
@@ -233,6 +234,14 @@ def test_a_socket_in_use_is_refused_and_nothing_is_replaced(background):
     assert "control" in unspool("record", "--control", "control", status=1).stderr
     assert not os.path.exists("unspool.spool.old")
     recorder.await_samples()
+
+
+def test_a_client_waits_for_a_socket_that_does_not_listen_yet(background):
+    recorder, _ = spinning(background)
+    run("strace", "-o", "calls", "-e", "inject=connect:error=ECONNREFUSED:when=1..3",
+        UNSPOOL, "ctl", recorder.socket, "pause")
+    assert pathlib.Path("calls").read_text().count("INJECTED") == 3
+    assert recorder.status()["paused"]
 
 
 def test_a_delay_of_minus_one_waits_for_resume(background):

@@ -23,6 +23,9 @@ from support.product import BUILD, ROOT
 CPUS = 8
 MEMORY = "3G"
 TIME_LIMIT = int(os.environ.get("UNSPOOL_GUEST_SECONDS", 420))
+# With a thread for each CPU, qemu can keep a stale translation of code that the kernel is patching,
+# as it does for every tracepoint. The guest then hangs on a breakpoint that is long gone.
+THREADS = os.environ.get("UNSPOOL_GUEST_THREADS", "single")
 KERNEL_PACKAGE = "linux-image-cloud-amd64"
 # Each comes after those that it needs.
 MODULES = (
@@ -42,7 +45,7 @@ SERVE_FOLDERS = """
         mount --bind -o ro "$folder" "$top$folder"
     done
     exec /usr/lib/qemu/virtiofsd --fd="$socket" -o source="$top",cache=always,log_level=err \\
-        2>>"$shared.log"
+        2>>"$top.log"
 """
 
 
@@ -134,7 +137,7 @@ def qemu_command(work, kernel, initramfs, compiler_fd):
     }
     command = [
         "qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot",
-        "-accel", "tcg,thread=multi", "-cpu", "Nehalem", "-smp", str(CPUS), "-m", MEMORY,
+        "-accel", f"tcg,thread={THREADS}", "-cpu", "Nehalem", "-smp", str(CPUS), "-m", MEMORY,
         "-object", f"memory-backend-memfd,id=memory,size={MEMORY},share=on",
         "-machine", "pc,memory-backend=memory",
         "-kernel", kernel / "vmlinuz", "-initrd", initramfs,
