@@ -10,6 +10,7 @@
 struct trust {
     uint64_t verified;     /* when its mappings were last known in full; 0 for never */
     uint64_t trusted_from; /* the timeline may be wrong for earlier times */
+    uint64_t vouched;      /* its latest stack that was trusted, which may still be parked */
     bool is_in_exec;       /* nothing has been mapped since */
 };
 
@@ -159,8 +160,9 @@ static struct usp_error *take_comm(struct census *census, struct cursor *body, u
         /* What came before may have been in doubt, and stacks from then may still be parked. */
         struct trust before = trust_in(census, record.pid);
         bool was_sound = before.verified > census->last_loss;
-        TRY(set_trust(census, record.pid,
-                      (struct trust){time, was_sound ? before.trusted_from : time, true}));
+        TRY(set_trust(
+            census, record.pid,
+            (struct trust){time, was_sound ? before.trusted_from : time, .is_in_exec = true}));
     }
     return announce(census, record);
 }
@@ -268,18 +270,24 @@ struct usp_error *census_take_record(struct census *census, struct cursor record
 struct rereading {
     struct census *census;
     int32_t pid;
-    uint64_t time; /* from which the result holds; 0 until the first mapping is seen */
+    uint64_t time;        /* from which the result holds; 0 until the first mapping is seen */
+    uint64_t right_until; /* what is known up to this time stays as it is */
     uint64_t covered;
     bool is_fresh; /* nothing is known of the process, so there is nothing to unmap */
 };
+
+static uint64_t time_of_corrections(const struct rereading *reading)
+{
+    return MAX(reading->time, reading->right_until + 1);
+}
 
 static struct usp_error *clear_until(struct rereading *reading, uint64_t address)
 {
     if (reading->is_fresh || reading->covered >= address)
         return NULL;
     return announce(reading->census,
-                    (struct tracking){TRACK_UNMAP, reading->time, reading->pid, reading->pid,
-                                      .mapping = {reading->covered, address}});
+                    (struct tracking){TRACK_UNMAP, time_of_corrections(reading), reading->pid,
+                                      reading->pid, .mapping = {reading->covered, address}});
 }
 
 static struct usp_error *take_listed_mapping(void *context, struct mapped_file *mapped)
@@ -294,7 +302,7 @@ static struct usp_error *take_listed_mapping(void *context, struct mapped_file *
     }
     TRY(clear_until(reading, mapped->start));
     reading->covered = mapped->end;
-    return announce_mapping(census, mapped, reading->time);
+    return announce_mapping(census, mapped, time_of_corrections(reading));
 }
 
 static struct usp_error *read_threads(struct census *census, int32_t pid, uint64_t time)
@@ -314,17 +322,27 @@ static struct usp_error *read_threads(struct census *census, int32_t pid, uint64
     return NULL;
 }
 
+/* Stacks are parked out of order, so another thread's may be older than the first to be seen. */
+static uint64_t start_of_history(const struct census *census, int32_t pid, uint64_t seen)
+{
+    if (!census->loader || timeline_image(census->timeline, pid, seen))
+        return seen;
+    uint64_t changed = loader_last_change(census->loader, pid, seen);
+    return MIN(seen, changed);
+}
+
 /* `holds_from` is 0 unless every later change is known to be on its way. */
 static struct usp_error *read_process(struct census *census, int32_t pid, uint64_t seen,
                                       uint64_t holds_from)
 {
     uint64_t started = capture_now(census->capture);
-    struct rereading reading = {census, pid, holds_from,
+    struct rereading reading = {census, pid, holds_from, trust_in(census, pid).vouched,
                                 .is_fresh = !timeline_is_alive(census->timeline, pid)};
-    /* Stacks are parked out of order, so another thread's may be older than this first one. */
-    bool is_first = reading.is_fresh && !holds_from && census->loader;
-    uint64_t changed = is_first ? loader_last_change(census->loader, pid, seen) : seen;
-    TRY(read_threads(census, pid, MIN(seen, changed)));
+    /* A zombie still has a name, but no mappings to take the place of those that it had. */
+    if (reading.is_fresh && !holds_from && timeline_image(census->timeline, pid, seen) &&
+        !is_thread_alive(pid, pid))
+        return NULL;
+    TRY(read_threads(census, pid, holds_from ? seen : start_of_history(census, pid, seen)));
     AUTO(usp_error) *error = visit_code_mappings(pid, take_listed_mapping, &reading);
     enum usp_code code = usp_error_code(error);
     if (code == USP_ERROR_NOT_FOUND || code == USP_ERROR_PERMISSION)
@@ -332,7 +350,7 @@ static struct usp_error *read_process(struct census *census, int32_t pid, uint64
     if (error)
         return TAKE(error);
     TRY(clear_until(&reading, UINT64_MAX));
-    return set_trust(census, pid, (struct trust){started, reading.time});
+    return set_trust(census, pid, (struct trust){started, reading.time, reading.right_until});
 }
 
 struct usp_error *census_adopt(struct census *census, int32_t pid, uint64_t time)
@@ -358,8 +376,10 @@ struct usp_error *census_vouch(struct census *census, int32_t pid, uint64_t time
         if (!timeline_is_alive(census->timeline, pid))
             TRY_ALLOC(vector_push(&census->ended, pid));
     }
-    struct trust trust = trust_in(census, pid);
-    *is_trusted = trust.verified > census->last_loss && time >= trust.trusted_from;
+    struct trust *trust = map_get_pointer(&census->processes, pid);
+    *is_trusted = trust && trust->verified > census->last_loss && time >= trust->trusted_from;
+    if (*is_trusted)
+        trust->vouched = MAX(trust->vouched, time);
     return NULL;
 }
 

@@ -7,9 +7,6 @@
 #include "capture/table_arena.h"
 #include "capture/table_jobs.h"
 
-/* Beyond this many, a stack's tables may be pushing each other out, so it gets them in one go. */
-#define MAX_WAITS 16
-
 struct layout {
     struct extent extent;
     uint64_t handle, image_version;
@@ -214,10 +211,13 @@ struct usp_error *loader_finish(struct loader *loader, struct parked_stack *stac
     const struct layout *layout =
         stack->is_trusted ? layout_at(loader, notice->pid, notice->time) : NULL;
     uint64_t arguments[3] = {notice->subject, layout ? layout->handle : 0, STACK_UNKNOWN_MAPPINGS};
+    /* Its tables may be pushing each other out, and then it must get them in one go. */
+    uint32_t epoch = loader->programs->settings->table_epoch;
+    bool may_wait = !stack->awaited || stack->table_epoch == epoch;
+    stack->table_epoch = epoch;
     for (;;) {
         TRY(programs_run(loader->programs, RESUME, arguments, &stack->awaited));
-        if (!stack->awaited ||
-            (stack->waits++ < MAX_WAITS && table_jobs_add(loader->jobs, stack->awaited)))
+        if (!stack->awaited || (may_wait && table_jobs_add(loader->jobs, stack->awaited)))
             return NULL;
         TRY(load_table(loader, stack->awaited));
     }

@@ -8,9 +8,9 @@ struct loader;
 
 struct parked_stack {
     struct notice notice;
-    bool is_trusted;  /* the mappings of its time are known; if not, it is given up */
-    uint32_t awaited; /* the binary whose table is being compiled for it, or 0 */
-    uint32_t waits;
+    bool is_trusted;      /* the mappings of its time are known; if not, it is given up */
+    uint32_t awaited;     /* the binary whose table is being compiled for it, or 0 */
+    uint32_t table_epoch; /* when that wait began */
 };
 
 /* `wake_fd` is an eventfd, written when there is work for loader_take_tables. */

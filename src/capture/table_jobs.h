@@ -1,6 +1,6 @@
 /*
- * Compiles unwind tables on threads of their own, so that a large one holds up only the stacks that
- * need it. One thread at a time may call these functions.
+ * Compiles unwind tables on threads of their own, so that a large one keeps only its own stacks
+ * parked. One thread at a time may call these functions.
  */
 #pragma once
 

@@ -171,9 +171,10 @@ static struct usp_error *take_tables(struct tracker *tracker)
     size_t count = tracker->waiting.count;
     tracker->waiting.count = 0;
     tracker->oldest_waiting = UINT64_MAX;
+    struct usp_error *error = NULL;
     for (size_t i = 0; i < count; i++)
-        TRY(finish_or_keep(tracker, tracker->waiting.items[i]));
-    return NULL;
+        error_keep_first(&error, finish_or_keep(tracker, tracker->waiting.items[i]));
+    return error;
 }
 
 static struct usp_error *take_notice(struct tracker *tracker, const struct notice *notice)

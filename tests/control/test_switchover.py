@@ -188,19 +188,15 @@ def test_a_probe_added_later_reaches_children_that_exist(background):
 
 
 def test_a_tracepoint_changes_its_filter_and_comes_back_at_once(background):
-    def pass_gate():
-        target.open_gate()
-        target.reach_gate()
-
     with gated("sh", "-c", "while echo; read line; do echo a >&2; echo bc >&2; done") as target:
         recorder = background.recorder("-e", WRITE, "--filter", "count == 2", "-p", target.pid)
-        pass_gate()
+        target.pass_gate()
         recorder.ctl("remove-event", WRITE, "add-event", WRITE, "filter", "count == 3")
-        pass_gate()
+        target.pass_gate()
         for _ in range(3):
             recorder.ctl("remove-event", WRITE)
             recorder.ctl("add-event", WRITE, "filter", "count == 2")
-        pass_gate()
+        target.pass_gate()
         recorder.stop()
     assert [hit["fields"]["count"] for hit in jsonl("unspool.spool")] == [2, 3, 2]
 

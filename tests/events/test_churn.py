@@ -41,8 +41,7 @@ def test_twenty_thousand_short_processes_leave_memory_flat():
     with gated(UNSPOOL, "record", *events, "--", *command) as recorder:
         footprints = [footprint(recorder.pid)]
         for _ in range(ROUNDS - 1):
-            recorder.open_gate()
-            recorder.reach_gate()
+            recorder.pass_gate()
             footprints.append(footprint(recorder.pid))
         # The last round may have been a burst, whose memory comes back once it is calm.
         wait_until(lambda: footprint(recorder.pid)[0] < footprints[1][0] + (3 << 20), seconds=20)
@@ -67,8 +66,7 @@ def test_the_memory_that_a_stall_took_is_given_back():
         wait_until(lambda: os.path.exists(RECORDING) and os.path.getsize(RECORDING) > 16)
         before = own_memory(recorder.pid)
         os.kill(recorder.pid, signal.SIGSTOP)
-        recorder.open_gate()
-        recorder.reach_gate()
+        recorder.pass_gate()
         os.kill(recorder.pid, signal.SIGCONT)
         wait_until(lambda: own_memory(recorder.pid) > before + (10 << 20))
         wait_until(lambda: own_memory(recorder.pid) < before + (8 << 20))

@@ -6,14 +6,12 @@ import glob
 import os
 import pathlib
 import subprocess
-import sys
 import time
 
 import pytest
 
 from support.live import wait_until
 from support.product import UNSPOOL, info, jsonl, unspool
-from support.programs import program
 from support.workers import (
     PROBED, RECORDING, WRITE, every_call, gated, losses, private_copy, record,
     worker_stacks, workers,
@@ -123,20 +121,6 @@ def test_the_parking_pool_grows_while_no_stack_is_finished(background):
             continue
     recorder.communicate("\n", timeout=120)
     assert worker_stacks() == every_call([0], 10_000, "probed")
-
-
-def test_a_slow_table_holds_up_only_the_stacks_that_need_it(monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", os.path.abspath("cache"))
-    record("-e", WRITE, "--", *workers(writes=True))
-    # The pool holds a third of the workers' stacks, and only Python's table is not in the cache.
-    script = (f"{sys.executable} -c 'print()'; until [ -e stalled ]; do sleep 0.01; done; "
-              f"{' '.join(workers(calls=3000, rate=2000, writes=True))}; touch go")
-    shim = program("events/slow_table.c", "-shared", "-fPIC")
-    record("-e", WRITE, "--parking", "8M", "--", "sh", "-c", script,
-           env={**os.environ, "LD_PRELOAD": str(shim)})
-    assert worker_stacks() == every_call([0], 3000, "send_bytes")
-    summary = info(RECORDING)
-    assert summary["stacks"]["complete"] == summary["samples"] > 3000
 
 
 @pytest.mark.parametrize("ring, is_enough", [("1M", False), ("16M", True)])

@@ -182,6 +182,12 @@ def recording_with_lines(tmp_path_factory):
         return data, perf.script(data)
 
 
+def samples_in_leaf(stacks):
+    """With time_used, which is inlined into it."""
+    return sum(count for stack, count in stacks.items()
+               if stack[-1] == "leaf" or stack[-2:] == ("leaf", "time_used"))
+
+
 @pytest.mark.parametrize("fields", [
     (), ("--header", "--ns"), ("-F", "+pid,+misc"), ("-F", "comm,tid,ip,sym"),
     ("-F", "comm,pid,tid,time,event,ip,sym,dso,symoff"), ("-F", "-period,-event"),
@@ -203,8 +209,7 @@ def test_script_text_gives_the_stacks_that_perf_printed(recording_with_lines, fi
         stacks[tuple(name for name in stack if not name.startswith("[truncated"))] += count
     assert stacks.total() == expected.total()
     if "--inline" in fields or "+srcline" in fields or depth:
-        assert sum(count for stack, count in stacks.items() if stack[-1] == "leaf") == sum(
-            count for stack, count in expected.items() if stack[-1] == "leaf") > 0
+        assert samples_in_leaf(stacks) == samples_in_leaf(expected) > 0
     else:
         assert stacks == expected
 

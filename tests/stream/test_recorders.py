@@ -82,8 +82,7 @@ def test_three_recorders_through_a_killed_server(stage):
 def test_rotated_files_are_whole_and_share_the_hits(stage):
     with gated(*workers(threads=2, calls=10000, rate=8000)) as target:
         recorder = start_recorder(stage, target, "-o", "a", "--rotate", "0.3s")
-        target.open_gate()
-        target.reach_gate()
+        target.pass_gate()
         end_recorder(recorder)
     files = glob.glob("a*")
     assert len(files) >= 3 and all(info(path)["closed"] for path in files)
@@ -93,8 +92,7 @@ def test_rotated_files_are_whole_and_share_the_hits(stage):
 def test_a_flight_recorder_writes_on_a_signal(stage):
     with gated(*workers(calls=500)) as target:
         recorder = start_recorder(stage, target, "-o", "a", "--flight-recorder", 100)
-        target.open_gate()
-        target.reach_gate()
+        target.pass_gate()
         assert not size_of("a")
         recorder.send_signal(signal.SIGUSR2)
         dump, = wait_until(lambda: glob.glob("a.2*[0-9]"))

@@ -89,6 +89,10 @@ class Gated:
     def open_gate(self):
         self.process.stdin.write(b"\n")
 
+    def pass_gate(self):
+        self.open_gate()
+        self.reach_gate()
+
     def passage(self):
         """Shell commands that open the gate and wait until the program is at the next."""
         ends = f"/proc/{os.getpid()}/fd"

@@ -125,7 +125,7 @@ SEPARATE int find_parked_page(struct stepper *stepper, uint64_t page_number)
 }
 
 /* With a subscript, clang would take the word to be unaligned and load it byte by byte. */
-INLINE uint64_t window_word(struct stepper *stepper, uint64_t into)
+INLINE uint64_t word_at_offset(struct stepper *stepper, uint64_t into)
 {
     BOUND(into);
     const void *word = stepper->window + into % PAGE_BYTES;
@@ -155,7 +155,7 @@ SEPARATE int read_beyond_window(struct stepper *stepper, uint64_t address, uint3
         return false;
     stepper->window_start = address - lead;
     stepper->window_size = size - (WORD_SIZE - 1);
-    stepper->stray_word = window_word(stepper, lead);
+    stepper->stray_word = word_at_offset(stepper, lead);
     return true;
 }
 
@@ -164,7 +164,7 @@ STEPPER_INLINE bool host_read(struct stepper *stepper, uint64_t address, bool is
 {
     uint64_t into = address - stepper->window_start;
     if (__builtin_expect(into < stepper->window_size, 1)) {
-        *word = window_word(stepper, into);
+        *word = word_at_offset(stepper, into);
         return true;
     }
     bool is_read = read_beyond_window(stepper, address, is_stray);
@@ -227,10 +227,10 @@ SEPARATE int step_once(struct stepper *stepper)
 }
 
 /* 0 if the word is outside the window. */
-INLINE uint64_t word_in_window(struct stepper *stepper, uint64_t address)
+INLINE uint64_t word_at_address(struct stepper *stepper, uint64_t address)
 {
     uint64_t into = address - stepper->window_start;
-    return into < stepper->window_size ? window_word(stepper, into) : 0;
+    return into < stepper->window_size ? word_at_offset(stepper, into) : 0;
 }
 
 /*
@@ -253,10 +253,10 @@ SEPARATE int step_over_ordinary_frames(struct stepper *stepper)
             break;
         if (cached->rule.cfa_register != REGISTER_SP &&
             (cached->rule.cfa_register != REGISTER_BP ||
-             !(cfa = word_in_window(stepper, walk->saved_at[REGISTER_BP]))))
+             !(cfa = word_at_address(stepper, walk->saved_at[REGISTER_BP]))))
             break;
         cfa += cached->rule.operand;
-        uint64_t caller = word_in_window(stepper, cfa - WORD_SIZE);
+        uint64_t caller = word_at_address(stepper, cfa - WORD_SIZE);
         if (!caller || caller == stepper->origin.trampoline || cfa == sp)
             break;
         host_emit(stepper, true);
