@@ -26,6 +26,15 @@ static void ask_to_end(struct destination *destination, enum ending ending)
     pthread_cond_broadcast(&output->core->changed);
 }
 
+/* The first of several can fail before the rest are committed. */
+static bool others_go_on(const struct hub *hub)
+{
+    each_destination(destination, hub)
+        if (destination->stage == STAGE_PREPARED && !destination->failure)
+            return true;
+    return !all_have_failed(hub);
+}
+
 void note_outcome(struct destination *destination, struct usp_error *error)
 {
     struct hub *hub = destination->hub;
@@ -36,7 +45,7 @@ void note_outcome(struct destination *destination, struct usp_error *error)
     bool was_running = takes_chunks(destination) || destination->stage == STAGE_REMOVED;
     destination->failure = error;
     ask_to_end(destination, ENDING_CUT_SHORT);
-    if (hub->first_failure || (was_running && !all_have_failed(hub)))
+    if (hub->first_failure || (was_running && others_go_on(hub)))
         observer_notice(hub->core.options.observer, "giving up on %s: %s", destination->name,
                         usp_error_message(error));
     error_keep_first(&hub->first_failure, error_copy(error));
