@@ -121,10 +121,12 @@ def test_a_full_disk_and_a_closed_pipe_leave_the_others_going(stage):
     assert numbers("a") == span(1, 600)
 
 
+@pytest.mark.unsanitized
 def test_a_failure_is_told_while_the_others_are_still_being_opened(stage):
-    source = stage.source("/dev/full", *(f"copy-{number}" for number in range(100)))
-    source.do("samples 1", "settle", "status")
-    assert any("free some space" in notice for notice in source.notices)
+    slowly = "strace", "-o", "calls", "-P", "a", "-e", "inject=openat:delay_exit=200ms"
+    said = run(*slowly, tool("stream_source"), "/dev/full", "a", status=1).stderr
+    assert "DELAYED" in pathlib.Path("calls").read_text()
+    assert "notice giving up on /dev/full" in said
 
 
 def test_what_was_written_before_a_failure_stays_readable(stage):
