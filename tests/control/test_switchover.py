@@ -2,6 +2,7 @@
 
 import bisect
 import collections
+import contextlib
 import itertools
 import os
 import pathlib
@@ -101,8 +102,13 @@ def test_weights_stay_right_across_rates(background, unwinder):
 
 def test_an_event_that_no_change_names_keeps_its_descriptors(background):
     def perf_ids():
-        folder = f"/proc/{recorder.process.pid}/fd"
-        return {fd for fd in os.listdir(folder) if "perf_event" in os.readlink(f"{folder}/{fd}")}
+        found = set()
+        for link in pathlib.Path(f"/proc/{recorder.process.pid}/fd").iterdir():
+            # Files come and go while tables and names are read.
+            with contextlib.suppress(FileNotFoundError):
+                if "perf_event" in os.readlink(link):
+                    found.add(link.name)
+        return found
 
     target = background.steady()
     recorder = background.recorder("-e", "cpu-clock", "-p", target.pid)

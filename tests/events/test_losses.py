@@ -14,7 +14,7 @@ from support.live import wait_until
 from support.product import UNSPOOL, info, jsonl, unspool
 from support.workers import (
     PROBED, RECORDING, WRITE, every_call, gated, losses, private_copy, record,
-    worker_stacks, workers,
+    thread_names, worker_stacks, workers,
 )
 
 pytestmark = pytest.mark.privileged
@@ -96,8 +96,7 @@ def test_a_full_parking_pool():
 def threads_held(pid, names):
     seize, interrupt, detach, all_threads = 0x4206, 0x4207, 17, 0x40000000
     ptrace = ctypes.CDLL(None).ptrace
-    tids = [int(task.name) for task in pathlib.Path(f"/proc/{pid}/task").iterdir()
-            if (task / "comm").read_text().strip() in names]
+    tids = [tid for tid, name in thread_names(pid).items() if name in names]
     assert len(tids) >= len(names)
     for tid in tids:
         assert not ptrace(seize, tid, None, None) and not ptrace(interrupt, tid, None, None)

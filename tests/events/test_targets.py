@@ -11,7 +11,7 @@ from support.live import wait_until
 from support.product import UNSPOOL, info, jsonl, run
 from support.workers import (
     PROBED, RECORDING, WAIT_AT_GATE, WRITE, chain, events_for, every_call, gated, record,
-    record_passage, recording_with, totals, worker_stacks, workers,
+    record_passage, recording_with, thread_names, totals, worker_stacks, workers,
 )
 
 pytestmark = pytest.mark.privileged
@@ -125,8 +125,7 @@ def test_user_and_kernel_modifiers():
 def test_each_reader_thread_has_an_encoder(count):
     count = min(count, os.cpu_count())
     with gated(UNSPOOL, "record", "--threads", count, "--", *WAIT_AT_GATE) as recorder:
-        tasks = pathlib.Path(f"/proc/{recorder.pid}/task").glob("*/comm")
-        names = [task.read_text().strip() for task in tasks]
+        names = list(thread_names(recorder.pid).values())
     assert names.count("usp-reader") == names.count("usp-encoder") == count
     record("--threads", count, *EVERY_KIND, "--", *busy_workers(threads=count, pin=True))
     assert_recorded(range(count), 20)

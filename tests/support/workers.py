@@ -77,6 +77,15 @@ def losses():
     return {cause: count for cause, count in info(RECORDING)["losses"].items() if count}
 
 
+def thread_names(pid):
+    """By thread id, without those that end while they are listed."""
+    names = {}
+    for task in pathlib.Path(f"/proc/{pid}/task").iterdir():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            names[int(task.name)] = (task / "comm").read_text().strip()
+    return names
+
+
 class Gated:
     """A program that stops at each gate() of staging.h."""
 
@@ -100,8 +109,7 @@ class Gated:
                 f"read line <{ends}/{self.process.stdout.fileno()}")
 
     def thread_ids(self):
-        tasks = pathlib.Path(f"/proc/{self.pid}/task").iterdir()
-        return {(task / "comm").read_text().strip(): int(task.name) for task in tasks}
+        return {name: tid for tid, name in thread_names(self.pid).items()}
 
 
 @contextlib.contextmanager
