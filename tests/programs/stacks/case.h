@@ -17,8 +17,11 @@
 #define FRAME __attribute__((noipa, optimize("no-optimize-sibling-calls"), used))
 #endif
 
-/* A virtual machine's clock runs on while its host holds it up, which yields no samples. */
-#define LONGEST_ROUND_NS 1000000
+/*
+ * The clock runs on while a host holds its virtual machine up, and while a large stack is being
+ * parked. Neither yields samples.
+ */
+#define LONGEST_ROUND_NS 400000
 
 static __thread long long time_left, last_time;
 static void *changing_page;
